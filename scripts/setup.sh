@@ -1,0 +1,194 @@
+# shellcheck shell=bash
+# Finds or installs the toolchain, makes .venv and drives CMake. Sourced by ./dev.
+
+: "${root:?must be the checkout}"
+readonly llvm_version=22
+readonly debian_prefix=/usr/lib/llvm-$llvm_version
+readonly state=$root/.toolchain
+readonly conda_prefix=$state/conda
+readonly venv=$root/.venv
+
+readonly debian_llvm_packages=(
+  "libmlir-$llvm_version-dev" "mlir-$llvm_version-tools" "llvm-$llvm_version-dev"
+  "llvm-$llvm_version-tools" "clang-$llvm_version" "lld-$llvm_version"
+  "clang-tidy-$llvm_version" "clang-format-$llvm_version"
+)
+readonly debian_packages=(
+  cmake ninja-build ccache libopenblas-dev libgtest-dev libgmock-dev zlib1g-dev
+  python3-venv python3-dev
+)
+readonly conda_packages=(
+  "mlir=$llvm_version" "llvmdev=$llvm_version" "llvm-tools=$llvm_version" "clangxx=$llvm_version"
+  "clang-tools=$llvm_version" "lld=$llvm_version"
+  cmake ninja ccache openblas gtest gmock zlib zstd python=3.11
+)
+
+say() { echo "dev: $*" >&2; }
+die() { say "error: $*"; exit 1; }
+have() { command -v "$1" >/dev/null; }
+
+# locked NAME COMMAND...: runs the command while no other ./dev holds the lock NAME.
+locked() {
+  mkdir -p "$state"
+  (
+    if have flock && ! flock --nonblock 9; then
+      say "waiting for another ./dev to finish its $1"
+      flock 9
+    fi
+    "${@:2}" 9>&-
+  ) 9>"$state/$1.lock"
+}
+
+#===-- Toolchain ---------------------------------------------------------------------------------
+
+is_mlir_prefix() {
+  [[ -f $1/lib/cmake/mlir/MLIRConfig.cmake && -x $1/bin/llvm-config ]] &&
+    [[ $("$1/bin/llvm-config" --version) == "$llvm_version".* ]]
+}
+
+# Sets llvm_prefix to the first installation that has the right MLIR, or fails.
+find_mlir() {
+  local candidates=("$debian_prefix") tool
+  if [[ -n ${MLIR_DIR:-} ]]; then
+    is_mlir_prefix "$MLIR_DIR/../../.." ||
+      die "MLIR_DIR=$MLIR_DIR is not the lib/cmake/mlir folder of an MLIR $llvm_version"
+    candidates=("$(cd "$MLIR_DIR/../../.." && pwd)")
+  fi
+  for tool in "llvm-config-$llvm_version" llvm-config; do
+    if have "$tool"; then candidates+=("$("$tool" --prefix)"); fi
+  done
+  for llvm_prefix in "${candidates[@]}" "$conda_prefix"; do
+    if is_mlir_prefix "$llvm_prefix"; then return 0; fi
+  done
+  llvm_prefix=
+  return 1
+}
+
+# Installs those of the given Debian packages that are missing, or fails.
+apt_install() {
+  have apt-get || return 1
+  local package missing=() sudo=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    have sudo || return 1
+    sudo=(sudo)
+  fi
+  say "installing ${missing[*]}"
+  local apt=("${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=600)
+  "${apt[@]}" update || say "apt-get update failed; trying the package lists at hand"
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+conda_install() {
+  local tool stamp=$conda_prefix/installed.txt
+  if [[ -f $stamp && $(<"$stamp") == "${conda_packages[*]}" ]]; then return; fi
+  for tool in micromamba mamba conda; do
+    have "$tool" || continue
+    say "installing MLIR $llvm_version from conda-forge into $conda_prefix"
+    rm -rf "$conda_prefix"
+    "$tool" create -y -p "$conda_prefix" --override-channels -c conda-forge "${conda_packages[@]}"
+    echo "${conda_packages[*]}" >"$stamp"
+    return
+  done
+  die "found no MLIR $llvm_version: set MLIR_DIR, or install micromamba and run this again"
+}
+
+toolchain_is_ready() { [[ $state/ready -nt ${BASH_SOURCE[0]} ]] && find_mlir; }
+
+install_toolchain() {
+  if toolchain_is_ready; then return; fi
+  find_mlir || true
+  case $llvm_prefix in
+    "" | "$debian_prefix")
+      apt_install "${debian_llvm_packages[@]}" "${debian_packages[@]}" || find_mlir || conda_install
+      ;;
+    "$conda_prefix") conda_install ;;
+    *) apt_install "${debian_packages[@]}" || say "relying on your own ${debian_packages[*]}" ;;
+  esac
+  touch "$state/ready"
+}
+
+#===-- Python ------------------------------------------------------------------------------------
+
+find_python() {
+  local python
+  for python in python3 python3.{11,12,13,14} /usr/bin/python3; do
+    if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  die "found no Python 3.11 or later with the venv module"
+}
+
+venv_is_ready() {
+  [[ -x $venv/bin/python ]] && cmp -s "$root/requirements-dev.txt" "$venv/installed.txt"
+}
+
+install_venv() {
+  if venv_is_ready; then return; fi
+  say "installing Python packages into $venv"
+  if [[ ! -x $venv/bin/python || ! -x $venv/bin/pip ]]; then
+    local python
+    python=$(find_python)
+    "$python" -m venv --clear "$venv"
+  fi
+  "$venv/bin/python" -m pip install --quiet -r "$root/requirements-dev.txt"
+  cp "$root/requirements-dev.txt" "$venv/installed.txt"
+}
+
+#===-- Entry points ------------------------------------------------------------------------------
+
+# Installs whatever is missing and puts the toolchain first on PATH.
+set_up() {
+  toolchain_is_ready || locked set-up install_toolchain
+  find_mlir || die "found no MLIR $llvm_version after installing it"
+  export PATH=$llvm_prefix/bin:$PATH
+  venv_is_ready || locked set-up install_venv
+}
+
+# Runs CMake, unless build/ was last configured with the same arguments.
+configure() {
+  local stamp=$root/build/dev-arguments.txt
+  local arguments=(
+    -S "$root" -B "$root/build" -G Ninja
+    -DCMAKE_BUILD_TYPE=Release
+    -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    -DMLIR_DIR="$llvm_prefix/lib/cmake/mlir"
+    -DDTENSOR_ENABLE_PYTHON=ON
+    -DPython_EXECUTABLE="$venv/bin/python"
+    -DLLVM_EXTERNAL_LIT="$venv/bin/lit"
+  )
+  if [[ -x $llvm_prefix/bin/clang++ ]]; then
+    arguments+=(
+      -DCMAKE_C_COMPILER="$llvm_prefix/bin/clang" -DCMAKE_CXX_COMPILER="$llvm_prefix/bin/clang++"
+    )
+  fi
+  if have ccache; then
+    arguments+=(-DCMAKE_CXX_COMPILER_LAUNCHER="$root/scripts/cached-compile")
+  fi
+  if [[ $llvm_prefix == "$conda_prefix" ]]; then
+    arguments+=(-DCMAKE_PREFIX_PATH="$conda_prefix")
+  fi
+
+  if [[ -f $root/build/build.ninja && -f $stamp ]]; then
+    if [[ $(<"$stamp") == "${arguments[*]}" ]]; then return; fi
+    # CMake would keep what it found in the previous toolchain.
+    rm -f "$root/build/CMakeCache.txt"
+  fi
+  cmake "${arguments[@]}"
+  echo "${arguments[*]}" >"$stamp"
+}
+
+configure_and_build() {
+  configure
+  ninja -C "$root/build" "$@"
+}
+
+# build [TARGET...]: brings build/ up to date.
+build() { locked build configure_and_build "$@"; }
