@@ -1,0 +1,64 @@
+"""The compiler and the runtime. Calls release the GIL, and raise `dtensor.Error` on failure."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Program:
+    """A partitioned program."""
+
+    def __init__(self, mlir: str, options: str = "") -> None:
+        """Parses and partitions `mlir`, with the options of `--dtensor-partition`."""
+
+    def global_mlir(self) -> str:
+        """Returns the input, in its pretty form."""
+
+    def local_mlir(self) -> str:
+        """Returns the program of one device."""
+
+    def report(self) -> str:
+        """Returns `bytes_sent`, `flops` and `collectives` as a JSON object."""
+
+    def remarks(self) -> list[str]:
+        """Returns the remarks that the passes made."""
+
+    def peak_memory(self) -> int:
+        """Plans the buffers and returns the bytes that one device needs."""
+
+    def compile(self) -> Executable:
+        """Generates code for this machine."""
+
+class Executable:
+    """A compiled program and the devices that run it."""
+
+    @property
+    def bytes_sent(self) -> int:
+        """The most that one device sent in the last run."""
+
+    def place(self, index: int, data: NDArray[np.uint8]) -> Array:
+        """Shards the bytes of the global value of argument `index`, which may be read-only."""
+
+    def accepts(self, index: int, array: Array) -> bool:
+        """Says whether `array` has the type and layout of argument `index`."""
+
+    def run(self, args: list[Array]) -> list[Array]:
+        """Runs the program, consuming the donated arguments."""
+
+class Array:
+    """The blocks of one value, one for each device."""
+
+    @property
+    def deleted(self) -> bool: ...
+    @property
+    def layout(self) -> str: ...
+    @property
+    def num_shards(self) -> int: ...
+    @property
+    def shard_shape(self) -> tuple[int, ...]: ...
+    def gather(self, out: NDArray[np.uint8]) -> None:
+        """Writes the bytes of the global value to `out`."""
+
+    def shard(self, index: int, out: NDArray[np.uint8]) -> None:
+        """Writes the bytes of one device's block, padding included, to `out`."""
+
+    def copy(self) -> Array:
+        """Returns the same value in buffers of its own."""

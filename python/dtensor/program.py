@@ -1,0 +1,105 @@
+"""One partitioned program with fixed argument types: its plan, its placement and its runs."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from dtensor.arguments import host_data
+from dtensor.array import Array
+from dtensor.errors import Error
+from dtensor.plan import Plan
+from dtensor.values import Slot, ValueType, as_bytes
+
+if TYPE_CHECKING:
+    from dtensor import _native
+    from dtensor.importer import ImportedProgram
+
+
+class Program:
+    """Partitions an imported program at once, and compiles it when it is first given data.
+
+    Its methods take the leaves of the arguments, whose types the caller has checked.
+    """
+
+    def __init__(
+        self,
+        imported: ImportedProgram,
+        arguments: Sequence[Slot],
+        results: Sequence[Slot],
+        donated: Sequence[int],
+        options: str,
+    ) -> None:
+        self._partitioned = _partition(imported.mlir, options)
+        self._arguments = arguments
+        self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
+        self._result_types = [slot.type for slot in results]
+        self._donated = donated
+        self._run_lock = threading.Lock()
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What a run will cost."""
+        return Plan(self._partitioned)
+
+    def place(self, leaves: Sequence[Any]) -> list[Any]:
+        """Returns the arguments, each in the layout that the program needs."""
+        placed = zip(self._blocks_of(leaves), self._arguments, strict=True)
+        return [_to_user(blocks, slot.type) for blocks, slot in placed]
+
+    def run(self, leaves: Sequence[Any]) -> tuple[list[Any], int]:
+        """Returns the results, and the most bytes that one device sent."""
+        with self._run_lock:
+            arguments = self._blocks_of(leaves)
+            self._unshare_donated(arguments)
+            results = self._executable.run(arguments)
+            bytes_sent = self._executable.bytes_sent
+        return list(map(_to_user, results, self._result_types)), bytes_sent
+
+    @cached_property
+    def _executable(self) -> _native.Executable:
+        return self._partitioned.compile()
+
+    def _blocks_of(self, leaves: Sequence[Any]) -> list[_native.Array]:
+        """Shards the leaves that are not yet where the program needs them."""
+        executable = self._executable
+        arguments = []
+        for index, leaf in enumerate(leaves):
+            blocks = leaf._blocks if isinstance(leaf, Array) else None
+            if blocks is None or blocks.deleted or not executable.accepts(index, blocks):
+                data = host_data(leaf, self._arguments[index], self._stored_dtypes[index])
+                blocks = executable.place(index, as_bytes(data))
+            arguments.append(blocks)
+        return arguments
+
+    def _unshare_donated(self, arguments: list[_native.Array]) -> None:
+        """Copies each donated argument that is passed again, since the run may overwrite it."""
+        uses = Counter(map(id, arguments))
+        if len(uses) == len(arguments):
+            return
+        for index in self._donated:
+            if uses[id(arguments[index])] > 1:
+                arguments[index] = arguments[index].copy()
+
+
+def _partition(mlir: str, options: str) -> _native.Program:
+    # Imported late, so that `dtensor.importer` works without a build.
+    try:
+        from dtensor import _native
+    except ImportError as error:
+        raise Error(f"cannot load dtensor's native module (run `./dev build`): {error}") from error
+    return _native.Program(mlir, options)
+
+
+def _to_user(blocks: _native.Array, value_type: ValueType) -> Any:
+    """Wraps a value for the user. Keys go back to JAX, as only JAX can split or draw from them."""
+    if not value_type.is_key:
+        return Array(blocks, value_type)
+    data = jax.numpy.asarray(np.asarray(Array(blocks, value_type.stored())))
+    return jax.random.wrap_key_data(data, dtype=value_type.dtype)

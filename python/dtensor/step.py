@@ -1,0 +1,46 @@
+"""The callable that `jit` and `from_stablehlo` return."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from jax.tree_util import PyTreeDef
+
+from dtensor.plan import Plan
+from dtensor.program import Program
+
+
+class Call(NamedTuple):
+    """Arguments, flattened, and the program that takes them."""
+
+    program: Program
+    leaves: list[Any]
+    argument_tree: PyTreeDef
+    """The structure of the arguments, with None for each static one."""
+    result_tree: PyTreeDef
+
+
+class Step(ABC):
+    """A function that runs partitioned over a mesh."""
+
+    last_bytes_sent: int = 0
+    """The most bytes that one device sent in the last call, as the runtime counted them."""
+
+    def __call__(self, *args: Any) -> Any:
+        """Runs the step and returns when its results, which stay sharded, are ready."""
+        call = self._bind(args)
+        results, self.last_bytes_sent = call.program.run(call.leaves)
+        return call.result_tree.unflatten(results)
+
+    def place(self, *args: Any) -> tuple[Any, ...]:
+        """Returns `args` sharded as the step needs them, so that calls move no data."""
+        call = self._bind(args)
+        placed = call.argument_tree.unflatten(call.program.place(call.leaves))
+        return tuple(old if new is None else new for old, new in zip(args, placed, strict=True))
+
+    def plan(self, *args: Any) -> Plan:
+        """Partitions the step for arrays or `ShapeDtypeStruct`s, and runs nothing."""
+        return self._bind(args).program.plan
+
+    @abstractmethod
+    def _bind(self, args: tuple[Any, ...]) -> Call:
+        """Checks the arguments and finds the program for them."""

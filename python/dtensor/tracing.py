@@ -1,0 +1,178 @@
+"""`dtensor.jit`: traces a JAX function and keeps one partitioned program for each signature."""
+
+import functools
+import traceback
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import jax
+from jax.tree_util import PyTreeDef
+from jaxlib.mlir import ir
+
+from dtensor.arguments import as_argnums, positions, types_of
+from dtensor.errors import Error
+from dtensor.importer import import_stablehlo
+from dtensor.mesh import MeshLike, as_mesh
+from dtensor.options import Options, options_text
+from dtensor.program import Program
+from dtensor.shardings import layouts_for
+from dtensor.step import Call, Step
+from dtensor.values import Slot, ValueType, leaf_names
+
+# Lowering for CUDA needs no GPU, and unlike that for the CPU keeps random numbers free of loops.
+_LOWERING_PLATFORMS = ("cuda",)
+_LIBRARY_FOLDERS = (Path(jax.__file__).parent, Path(__file__).parent)
+
+
+@overload
+def jit(
+    fn: Callable[..., Any],
+    /,
+    *,
+    mesh: MeshLike,
+    in_shardings: Any = None,
+    out_shardings: Any = None,
+    donate_argnums: int | Sequence[int] = (),
+    static_argnums: int | Sequence[int] = (),
+    options: Options | None = None,
+) -> Step: ...
+
+
+@overload
+def jit(*, mesh: MeshLike, **settings: Any) -> Callable[[Callable[..., Any]], Step]: ...
+
+
+def jit(
+    fn: Callable[..., Any] | None = None, /, **settings: Any
+) -> Step | Callable[[Callable[..., Any]], Step]:
+    """Returns a version of a JAX function that runs partitioned over a mesh.
+
+    Args:
+        fn: The function, written for global arrays. Leave it out to get a decorator.
+        **settings: These, of which only `mesh` is required:
+            mesh: A dict of axis sizes, major first, or a JAX `Mesh` or `AbstractMesh`.
+            in_shardings: A pytree prefix of the arguments that are not static. Its leaves are
+                `PartitionSpec`s, `NamedSharding`s, and None to let the partitioner choose.
+            out_shardings: The same for the results.
+            donate_argnums: The arguments whose memory a call may reuse for its results.
+            static_argnums: The arguments that are hashable constants of the program.
+            options: Options of the partitioning pipeline, spelled with underscores.
+
+    Raises:
+        Error: If a setting is malformed. Those that depend on the arguments are checked when the
+            step is first given them.
+    """
+    if fn is None:
+        return lambda decorated: _TracedStep(decorated, **settings)
+    return _TracedStep(fn, **settings)
+
+
+class _TracedStep(Step):
+    def __init__(
+        self,
+        fn: Callable[..., Any],
+        *,
+        mesh: MeshLike,
+        in_shardings: Any = None,
+        out_shardings: Any = None,
+        donate_argnums: int | Sequence[int] = (),
+        static_argnums: int | Sequence[int] = (),
+        options: Options | None = None,
+    ) -> None:
+        if not callable(fn):
+            raise Error(f"jit: expected a function, got {type(fn).__name__}")
+        functools.update_wrapper(self, fn, updated=())
+        self._fn = fn
+        self._mesh = as_mesh(mesh)
+        self._in_shardings = in_shardings
+        self._out_shardings = out_shardings
+        self._donate_argnums = as_argnums(donate_argnums, "donate_argnums")
+        self._static_argnums = as_argnums(static_argnums, "static_argnums")
+        self._options = options_text(options)
+        self._programs: dict[Hashable, tuple[Program, PyTreeDef]] = {}
+
+    def _bind(self, args: tuple[Any, ...]) -> Call:
+        static = {i: args[i] for i in positions(self._static_argnums, len(args), "static_argnums")}
+        dynamic = tuple(None if i in static else arg for i, arg in enumerate(args))
+        leaves, tree = jax.tree.flatten(dynamic)
+        types = types_of(leaves, dynamic)
+
+        signature = (tree, types, _static_key(static), jax.enable_x64.value)
+        if (known := self._programs.get(signature)) is None:
+            abstract = jax.tree.unflatten(tree, map(ValueType.abstract, types))
+            known = self._programs[signature] = self._specialize(abstract, static)
+        program, result_tree = known
+        return Call(program, leaves, tree, result_tree)
+
+    def _specialize(
+        self, args: tuple[Any, ...], static: dict[int, Any]
+    ) -> tuple[Program, PyTreeDef]:
+        """Traces, imports and partitions the function for abstract arguments."""
+        arguments = _slots(args, "args")
+        donated = self._donated_leaves(args, static)
+        dynamic = tuple(arg for i, arg in enumerate(args) if i not in static)
+        arg_layouts = layouts_for(
+            self._in_shardings, "in_shardings", dynamic, arguments, self._mesh
+        )
+
+        module, output = self._lower(args, static)
+        results = _slots(output, "result")
+        result_layouts = layouts_for(
+            self._out_shardings, "out_shardings", output, results, self._mesh
+        )
+        # The layouts bypass jax.jit, which refuses a dim that the mesh does not divide.
+        imported = import_stablehlo(
+            module,
+            mesh=self._mesh.text,
+            arg_layouts=arg_layouts,
+            result_layouts=result_layouts,
+            donated=donated,
+        )
+        program = Program(imported, arguments, results, donated, self._options)
+        return program, jax.tree.structure(output)
+
+    def _donated_leaves(self, args: tuple[Any, ...], static: dict[int, Any]) -> list[int]:
+        donated = positions(self._donate_argnums, len(args), "donate_argnums")
+        if both := donated & static.keys():
+            raise Error(f"donate_argnums: argument {min(both)} is static")
+        owners = (i for i, arg in enumerate(args) for _ in jax.tree.leaves(arg))
+        return [leaf for leaf, owner in enumerate(owners) if owner in donated]
+
+    def _lower(self, args: tuple[Any, ...], static: dict[int, Any]) -> tuple[ir.Module, Any]:
+        """Returns the function as StableHLO, and the pytree of its abstract results."""
+        jitted = jax.jit(self._fn, static_argnums=tuple(static), keep_unused=True)
+        try:
+            with jax.set_mesh(None), jax.sharding.use_abstract_mesh(self._mesh.abstract):
+                traced = jitted.trace(*(static.get(i, arg) for i, arg in enumerate(args)))
+                lowered = traced.lower(lowering_platforms=_LOWERING_PLATFORMS)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            raise Error(f"{_user_line(error)}cannot trace the function: {cause}") from error
+        # `lowered.out_info` forgets weak types, so a counter that is fed back would compile twice.
+        results = jax.tree.unflatten(lowered.out_tree, traced.jaxpr.out_avals)
+        return lowered.compiler_ir("stablehlo"), results
+
+
+def _static_key(static: dict[int, Any]) -> tuple[Any, ...]:
+    """Returns what identifies the static arguments. Types count, since 1 == 1.0 == True."""
+    for position, value in static.items():
+        try:
+            hash(value)
+        except TypeError as error:
+            raise Error(f"args[{position}]: a static argument must be hashable: {error}") from None
+    return tuple((type(value), value) for value in static.values())
+
+
+def _slots(tree: Any, root: str) -> list[Slot]:
+    """Names the abstract values in a pytree."""
+    types = (ValueType(leaf.shape, leaf.dtype, leaf.weak_type) for leaf in jax.tree.leaves(tree))
+    return list(map(Slot, leaf_names(tree, root), types))
+
+
+def _user_line(error: Exception) -> str:
+    """Returns `file:line: ` for the innermost frame of the user's code, if `error` has one."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not any(map(Path(frame.filename).is_relative_to, _LIBRARY_FOLDERS)):
+            return f"{frame.filename}:{frame.lineno}: "
+    return ""

@@ -1,0 +1,54 @@
+"""The types of arguments and results, and their bytes on the host."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+
+class ValueType(NamedTuple):
+    """A type as JAX sees it. It is a tuple so that a signature hashes quickly."""
+
+    shape: tuple[int, ...]
+    dtype: Any
+    """One of NumPy's, or else the type of a PRNG key."""
+    weak_type: bool = False
+    """Whether the value adopts the type of what it meets, as a Python scalar does."""
+
+    @property
+    def is_key(self) -> bool:
+        """Whether the elements are typed PRNG keys."""
+        return not isinstance(self.dtype, np.dtype)
+
+    def abstract(self) -> jax.ShapeDtypeStruct:
+        """Returns a stand-in to trace with."""
+        return jax.ShapeDtypeStruct(self.shape, self.dtype, weak_type=self.weak_type)
+
+    def stored(self) -> "ValueType":
+        """Returns the type that a program holds: for keys, that of their data."""
+        if not self.is_key:
+            return self
+        data = jax.eval_shape(jax.random.key_data, self.abstract())
+        return ValueType(data.shape, data.dtype)
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+class Slot(NamedTuple):
+    """One argument or result of a program."""
+
+    name: str
+    """Its place in the user's pytree, such as `args[0]['w']`."""
+    type: ValueType
+
+
+def leaf_names(tree: Any, root: str) -> list[str]:
+    """Returns the path of each leaf of `tree`, starting with `root`."""
+    return [root + jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(tree)]
+
+
+def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """Returns a flat view of the bytes of a C-contiguous array."""
+    return array.reshape(-1).view(np.uint8)
