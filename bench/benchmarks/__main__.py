@@ -1,0 +1,39 @@
+"""Measures dtensor on this machine. With no section, runs them all."""
+
+import argparse
+
+import jax
+
+from workloads import REGISTRY
+
+from . import machine, passes, scaling, step
+from .running import DEVICES
+
+SECTIONS = ("step", "passes", "scaling")
+
+
+def main() -> None:
+    """Runs the section named on the command line, or all of them."""
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.usage = f"%(prog)s [{' | '.join(SECTIONS)}] [WORKLOAD ...]"
+    parser.add_argument("words", nargs="*", metavar="WORKLOAD", help=", ".join(REGISTRY))
+    names = parser.parse_args().words
+    sections = [names.pop(0)] if names and names[0] in SECTIONS else SECTIONS
+    if unknown := [name for name in names if name not in REGISTRY]:
+        parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(REGISTRY)}")
+    if names and sections == ["scaling"]:
+        parser.error("the scaling section generates its own programs and takes no workloads")
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", DEVICES)
+    print(machine.describe(), flush=True)
+    if "step" in sections:
+        step.run(names or step.WORKLOADS)
+    if "passes" in sections:
+        passes.run(names or passes.WORKLOADS)
+    if "scaling" in sections:
+        scaling.run()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Runs workloads step after step, as a training loop would, and times them fairly."""
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from workloads import Workload, build
+from workloads.partitioned import partitioned
+
+DEVICES = 2
+ROUNDS = 5
+STEPS_PER_ROUND = 4
+
+
+class Loop:
+    """Calls a step again and again, feeding each donated argument the result shaped like it."""
+
+    def __init__(self, w: Workload, step: Callable[..., Any], args: Sequence[Any]) -> None:
+        self._step = step
+        self._args = list(args)
+        self._donated = w.donate_argnums
+
+    def advance(self) -> float:
+        """Runs one step and returns the seconds that it took."""
+        start = time.perf_counter()
+        result = self._step(*self._args)
+        seconds = time.perf_counter() - start
+        parts = result if isinstance(result, tuple) else (result,)
+        for position in self._donated:
+            wanted = jax.tree.structure(self._args[position])
+            self._args[position] = next(p for p in parts if jax.tree.structure(p) == wanted)
+        return seconds
+
+
+def bench_workload(name: str) -> Workload:
+    """Builds a workload at `bench` size, with all the devices along its first mesh axis."""
+    other_axes = len(build(name, "bench").mesh_axes) - 1
+    return build(name, "bench", mesh_shape=(DEVICES, *[1] * other_axes))
+
+
+def dtensor_loop(w: Workload, args: Sequence[Any], **options: bool) -> Loop:
+    """Compiles a workload with dtensor and places its arguments."""
+    step = partitioned(w, **options)
+    return Loop(w, step, step.place(*args))
+
+
+def jax_loop(w: Workload, args: Sequence[Any]) -> Loop:
+    """Compiles a workload with JAX's own partitioner and places its arguments."""
+    compiled = w.lower().compile()
+    placed = jax.device_put(args, w.shardings(w.in_specs), may_alias=False)
+    return Loop(w, lambda *args: jax.block_until_ready(compiled(*args)), placed)
+
+
+def interleaved_times(loops: Sequence[Loop]) -> list[list[float]]:
+    """Returns step times for each loop. They take turns, so that a noisy spell hits them all."""
+    times: list[list[float]] = [[] for _ in loops]
+    for _ in range(ROUNDS):
+        for loop, samples in zip(loops, times, strict=True):
+            loop.advance()  # Refills the caches, while the last loop's threads go idle.
+            samples.extend(loop.advance() for _ in range(STEPS_PER_ROUND))
+    return times
+
+
+def milliseconds(times: Sequence[float]) -> str:
+    """Formats times in seconds as their median and their quartiles."""
+    low, median, high = (1e3 * quartile for quartile in statistics.quantiles(times, n=4))
+    return f"{median:.1f} ({low:.1f}-{high:.1f})"

@@ -1,0 +1,1 @@
+"""Small programs that partitioners have been known to get wrong."""
