@@ -1,0 +1,6 @@
+"""Imports StableHLO as a global dtensor program. Needs jaxlib, but not the native module."""
+
+from dtensor.importer.pipeline import ImportedProgram, import_stablehlo
+from dtensor.importer.tensor_types import TensorType
+
+__all__ = ["ImportedProgram", "TensorType", "import_stablehlo"]

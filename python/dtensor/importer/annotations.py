@@ -1,0 +1,212 @@
+"""Translates a module's sharding annotations to meshes, layouts and `dtensor.layout` ops."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import sdy
+
+from dtensor.importer import build, hlo_sharding, shardy
+from dtensor.importer.attributes import Dim, layout_text, mesh_axes, mesh_text
+from dtensor.importer.locations import error_at
+from dtensor.importer.rewriting import (
+    Rewrite,
+    Value,
+    Values,
+    apply_rewrites,
+    find_ops,
+    forward_operands,
+    integer_attribute,
+)
+from dtensor.importer.tensor_types import shape_of
+
+_SHARDY = "sdy.sharding"
+_HLO = "mhlo.sharding"
+_COPY_TO_MESH = "dtensor.copy_to_mesh"
+
+# Each of these returns its operand. A `LayoutConstraint` is about the order of dims in memory.
+CUSTOM_CALL_TARGETS = frozenset({"Sharding", "LayoutConstraint", _COPY_TO_MESH})
+
+# Shardy's collectives change where a global value is, and not what it is.
+_SHARDY_CONSTRAINTS = {
+    "sdy.sharding_constraint": "sharding",
+    "sdy.reshard": "sharding",
+    "sdy.all_gather": "out_sharding",
+    "sdy.all_reduce": "out_sharding",
+    "sdy.all_slice": "out_sharding",
+    "sdy.all_to_all": "out_sharding",
+    "sdy.collective_permute": "out_sharding",
+    "sdy.reduce_scatter": "out_sharding",
+    "sdy.replicated_to_unreduced": "out_sharding",
+    "sdy.sharded_to_unreduced": "out_sharding",
+}
+
+
+def call_target(custom_call: ir.Operation) -> str:
+    """Returns the name that a custom call calls."""
+    return ir.StringAttr(custom_call.attributes["call_target_name"]).value
+
+
+def parse_attribute(text: str, kind: str, user: ir.Operation) -> ir.Attribute:
+    """Parses a `mesh` or `layout` attribute. Its contents are left to the dialect's verifier."""
+    try:
+        if text.startswith(f"#dtensor.{kind}<"):
+            return ir.Attribute.parse(text)
+    except ir.MLIRError:
+        pass
+    raise error_at(user, f"expected a #dtensor.{kind}<...> attribute, got '{text}'")
+
+
+class Annotations:
+    """The sharding annotations of one module.
+
+    Attributes:
+        mesh: The text of the program's mesh, if it has one.
+    """
+
+    def __init__(self, module: ir.Operation, entry: ir.Operation, mesh: str | None) -> None:
+        """Reads the meshes of `module`. If `mesh` is given, it replaces them all."""
+        self._module = module
+        self._entry = entry
+        self._overrides_meshes = mesh is not None
+        self._named_meshes = shardy.named_meshes(module)
+        self._annotated_ops = [
+            op for op in find_ops(module) if _SHARDY in op.attributes or _HLO in op.attributes
+        ]
+        self._layouts: dict[ir.Attribute, str | None] = {}
+        self.mesh = mesh if mesh is not None else self._shardy_mesh() or self._inferred_mesh()
+
+    def layout_in(self, attributes: ir.DictAttr, rank: int, function: ir.Operation) -> str | None:
+        """Returns the layout that the attributes of an argument or result ask for."""
+        with _blaming(function):
+            if _SHARDY in attributes:
+                return self._from_shardy(attributes[_SHARDY])
+            if _HLO in attributes:
+                (sharding,) = hlo_sharding.parse(attributes[_HLO])
+                return self._from_hlo(sharding, rank)
+        return None
+
+    def translate_constraints(self) -> None:
+        """Turns every annotation inside a function into an op of our dialect."""
+        for op in self._annotated_ops:
+            self._constrain_results(op)
+        rewrites: dict[str, Rewrite] = {
+            **dict.fromkeys(_SHARDY_CONSTRAINTS, self._rewrite_constraint),
+            "sdy.propagation_barrier": forward_operands,
+            "sdy.sharding_group": lambda _: [],
+            "stablehlo.custom_call": _rewrite_custom_call,
+        }
+        apply_rewrites(self._module, rewrites)
+
+    def _rewrite_constraint(self, op: ir.Operation) -> Values:
+        with _blaming(op):
+            layout = self._from_shardy(op.attributes[_SHARDY_CONSTRAINTS[op.name]])
+        operand = op.operands[0]
+        return [operand if layout is None else _emit("dtensor.layout", operand, layout, op).result]
+
+    def _constrain_results(self, op: ir.Operation) -> None:
+        """Moves a sharding attribute of `op` to `dtensor.layout` ops on its results."""
+        with _blaming(op):
+            layouts = self._result_layouts(op)
+        for name in (_SHARDY, _HLO):
+            if name in op.attributes:
+                del op.attributes[name]
+        for result, layout in zip(op.results, layouts, strict=False):
+            if layout is not None:
+                with ir.InsertionPoint.after(op), op.location:
+                    pin = _emit("dtensor.layout", result, layout, op)
+                result.replace_all_uses_except(pin.result, pin)
+
+    def _result_layouts(self, op: ir.Operation) -> list[str | None]:
+        if _SHARDY in op.attributes:
+            shardings = sdy.TensorShardingPerValueAttr(op.attributes[_SHARDY]).shardings
+            return [self._from_shardy(sharding) for sharding in shardings]
+        open_dims = _unspecified_dims(op)
+        return [
+            self._from_hlo(sharding, len(shape_of(result)), open_dims)
+            for sharding, result in zip(
+                hlo_sharding.parse(op.attributes[_HLO]), op.results, strict=False
+            )
+        ]
+
+    def _from_shardy(self, attribute: ir.Attribute) -> str | None:
+        if attribute not in self._layouts:
+            own_mesh = shardy.mesh_of(attribute, self._named_meshes)
+            mesh = self.mesh if self._overrides_meshes or own_mesh is None else own_mesh
+            self._layouts[attribute] = mesh and shardy.layout_of(attribute, mesh)
+        return self._layouts[attribute]
+
+    def _from_hlo(
+        self,
+        sharding: hlo_sharding.Tiling | None,
+        rank: int,
+        open_dims: frozenset[int] = frozenset(),
+    ) -> str | None:
+        if sharding is None or self.mesh is None:
+            return None
+        dims: list[Dim] = list(sharding.dims_on(mesh_axes(self.mesh), rank))
+        return layout_text(self.mesh, [None if i in open_dims else d for i, d in enumerate(dims)])
+
+    def _shardy_mesh(self) -> str | None:
+        """Returns the first mesh with axes that the module declares or its signature spells out."""
+        spelled_out = (
+            shardy.mesh_of(each, self._named_meshes) for each in self._in_signature(_SHARDY)
+        )
+        meshes = [*self._named_meshes.values(), *spelled_out]
+        return next(filter(None, meshes), None)
+
+    def _inferred_mesh(self) -> str | None:
+        """Returns the mesh with the fewest axes on which every `mhlo.sharding` can be stated."""
+        attributes = [op.attributes[_HLO] for op in self._annotated_ops if _HLO in op.attributes]
+        attributes += self._in_signature(_HLO)
+        if not attributes:
+            return None
+        device_count = 1
+        if "mhlo.num_partitions" in self._module.attributes:
+            device_count = integer_attribute(self._module, "mhlo.num_partitions")
+        with _blaming(self._module):
+            tilings = [tiling for each in set(attributes) for tiling in hlo_sharding.parse(each)]
+            axes = hlo_sharding.common_axes(filter(None, tilings), device_count)
+        return mesh_text(axes) if math.prod(axes.values()) > 1 else None
+
+    def _in_signature(self, name: str) -> Iterator[ir.Attribute]:
+        """Yields the attributes of this name on the entry's arguments and results."""
+        for key in ("arg_attrs", "res_attrs"):
+            if key in self._entry.attributes:
+                dictionaries = map(ir.DictAttr, ir.ArrayAttr(self._entry.attributes[key]))
+                yield from (each[name] for each in dictionaries if name in each)
+
+
+def _rewrite_custom_call(op: ir.Operation) -> Values:
+    target = call_target(op)
+    if len(op.operands) != 1 or op.results.types != [op.operands[0].type]:
+        raise error_at(op, f"the custom call '{target}' must return the type of its one operand")
+    if target == _COPY_TO_MESH:
+        return [_emit(_COPY_TO_MESH, op.operands[0], _backend_config(op), op).result]
+    return forward_operands(op)
+
+
+def _emit(name: str, operand: Value, layout: str, source: ir.Operation) -> ir.Operation:
+    attribute = parse_attribute(layout, "layout", source)
+    return build.create(name, [operand], [operand.type], layout=attribute)
+
+
+def _backend_config(op: ir.Operation) -> str:
+    config = op.attributes.get("backend_config")
+    return config.value if isinstance(config, ir.StringAttr) else ""
+
+
+def _unspecified_dims(op: ir.Operation) -> frozenset[int]:
+    listed = re.search(r"unspecified_dims=\[([\d, ]*)\]", _backend_config(op))
+    return frozenset(map(int, re.findall(r"\d+", listed[1] if listed else "")))
+
+
+@contextmanager
+def _blaming(op: ir.Operation) -> Iterator[None]:
+    """Reports a sharding that cannot be translated as an error at `op`."""
+    try:
+        yield
+    except ValueError as error:
+        raise error_at(op, str(error)) from None

@@ -1,0 +1,123 @@
+"""Restates the arithmetic that jaxlib's lowering to linalg would compute differently from XLA."""
+
+from functools import partial
+
+import numpy as np
+from jaxlib.mlir import ir
+
+from dtensor.importer import build
+from dtensor.importer.rewriting import Rewrite, Value, Values
+from dtensor.importer.tensor_types import (
+    dtype_of,
+    element_of,
+    integer_type,
+    is_bool,
+    is_integer,
+    is_unsigned,
+    shape_of,
+)
+
+
+def accumulator_type(contraction: ir.Operation) -> ir.Type:
+    """Returns the element type in which a product or convolution multiplies and adds.
+
+    That is the result's type, unless converting an operand to it would round the operand.
+    """
+    result = element_of(contraction.result)
+    types = [result, *map(element_of, contraction.operands)]
+    floats = [each for each in types if isinstance(each, ir.FloatType)]
+    if not floats or isinstance(result, ir.ComplexType):
+        return result
+    widest = max(floats, key=lambda each: each.width)
+    mixes_half_types = any(each.width == widest.width and each != widest for each in floats)
+    return ir.F32Type.get() if mixes_half_types else widest
+
+
+def _rewrite_dot_general(op: ir.Operation) -> Values | None:
+    """Linalg converts operands to the result's type as signed numbers, and never to complex.
+
+    An `algorithm` allows less precision than the types have, so it can be dropped.
+    """
+    result = element_of(op.result)
+    if "algorithm" not in op.attributes and all(element_of(each) == result for each in op.operands):
+        return None
+    accumulator = accumulator_type(op)
+    operands = [
+        each if _widens_implicitly(each, accumulator) else build.convert(each, accumulator)
+        for each in op.operands
+    ]
+    product = build.value(
+        op.name,
+        operands,
+        build.tensor_type(shape_of(op.result), accumulator),
+        dot_dimension_numbers=op.attributes["dot_dimension_numbers"],
+    )
+    return [_convert(product, result)]
+
+
+def _widens_implicitly(operand: Value, accumulator: ir.Type) -> bool:
+    element = element_of(operand)
+    if isinstance(element, ir.FloatType):
+        return isinstance(accumulator, ir.FloatType)
+    return is_integer(element) and not is_unsigned(element) and is_integer(accumulator)
+
+
+def _rewrite_convert(op: ir.Operation) -> Values:
+    return [_convert(op.operands[0], element_of(op.result))]
+
+
+def _convert(tensor: Value, target: ir.Type) -> Value:
+    """Converts as XLA does: a float that is out of an integer's range is not undefined."""
+    source = element_of(tensor)
+    if isinstance(source, ir.ComplexType) and is_integer(target):
+        real_type = build.tensor_type(shape_of(tensor), source.element_type)
+        return _convert(build.value("stablehlo.real", [tensor], real_type), target)
+    if isinstance(source, ir.FloatType) and is_integer(target):
+        return build.map_elements(tensor, target, partial(_saturate, target))
+    return build.convert(tensor, target)
+
+
+def _saturate(target: ir.Type, number: Value) -> Value:
+    """Converts a float to the nearest integer towards zero that `target` has, and NaN to zero."""
+    if ir.FloatType(element_of(number)).width < 32:
+        number = build.convert(number, ir.F32Type.get())
+    source = element_of(number)
+    limits = np.iinfo(dtype_of(target))
+    # Both thresholds are zero or a power of two, so they are exact as floats.
+    is_low = build.compare("LE", number, build.constant(limits.min, source))
+    is_high = build.compare("GE", number, build.constant(limits.max + 1, source))
+    result = build.convert(number, target)
+    result = build.select(is_low, build.constant(limits.min, target), result)
+    result = build.select(is_high, build.constant(limits.max, target), result)
+    return build.select(build.compare("NE", number, number), build.constant(0, target), result)
+
+
+def _rewrite_on_booleans(logical_name: str, op: ir.Operation) -> Values | None:
+    """On booleans, StableHLO's arithmetic is logic and not arithmetic modulo 2."""
+    if not is_bool(element_of(op.result)):
+        return None
+    return [build.binary(logical_name, *op.operands)]
+
+
+def _rewrite_constant(op: ir.Operation) -> Values | None:
+    """Holds booleans as bytes, since jaxlib and LLVM 22 print large `i1` arrays differently."""
+    if not is_bool(element_of(op.result)):
+        return None
+    elements = op.attributes["value"]
+    if not isinstance(elements, ir.DenseElementsAttr) or elements.is_splat:
+        return None
+    shape = shape_of(op.result)
+    as_bytes = ir.DenseElementsAttr.get(np.asarray(elements).astype(np.int8).data)
+    numbers = build.value(op.name, [], build.tensor_type(shape, integer_type(8)), value=as_bytes)
+    return [build.convert(numbers, element_of(op.result))]
+
+
+REWRITES: dict[str, Rewrite] = {
+    "stablehlo.add": partial(_rewrite_on_booleans, "or"),
+    "stablehlo.constant": _rewrite_constant,
+    "stablehlo.convert": _rewrite_convert,
+    "stablehlo.dot_general": _rewrite_dot_general,
+    "stablehlo.maximum": partial(_rewrite_on_booleans, "or"),
+    "stablehlo.minimum": partial(_rewrite_on_booleans, "and"),
+    "stablehlo.multiply": partial(_rewrite_on_booleans, "and"),
+}

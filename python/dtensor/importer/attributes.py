@@ -1,0 +1,101 @@
+"""The text of mesh and layout attributes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_MESH_FIELD = re.compile(rf"({_STRING}|{_IDENTIFIER.pattern})(?:\s*=\s*(\d+))?")
+_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
+_RESERVED_NAMES = frozenset({"_", "match"})
+
+
+@dataclass(frozen=True)
+class SubAxis:
+    """The part of a mesh axis that has `size` devices and follows a part of `presize`."""
+
+    name: str
+    presize: int
+    size: int
+
+
+Axis = str | SubAxis
+
+
+@dataclass(frozen=True)
+class OpenDim:
+    """A dim that is split over `axes`, and that the solver may split further."""
+
+    axes: Sequence[Axis]
+
+
+Dim = Sequence[Axis] | OpenDim | None
+
+
+def mesh_text(
+    axes: Mapping[str, int],
+    *,
+    name: str | None = None,
+    devices: Sequence[int] | None = None,
+    kind: str | None = None,
+) -> str:
+    """Returns a mesh attribute, such as `#dtensor.mesh<x = 2, y = 4>`."""
+    fields = [] if name is None else [_quoted(name)]
+    fields += [f"{_axis_text(axis)} = {size}" for axis, size in axes.items()]
+    if devices is not None:
+        fields.append(f"devices = [{', '.join(map(str, devices))}]")
+    if kind is not None:
+        fields.append(f"kind = {kind}")
+    return f"#dtensor.mesh<{', '.join(fields)}>"
+
+
+def mesh_axes(mesh: str) -> dict[str, int]:
+    """Returns the size of each axis in the text of a mesh attribute, major first."""
+    return {_unquoted(name): int(size) for name, size in _MESH_FIELD.findall(mesh) if size}
+
+
+def layout_text(mesh: str, dims: Sequence[Dim], *, summed: Sequence[Axis] = ()) -> str:
+    """Returns a layout attribute, such as `#dtensor.layout<#dtensor.mesh<x = 2>, [x, _]>`.
+
+    Args:
+        mesh: The text of the mesh attribute.
+        dims: For each dim, the axes that split it, major first. A dim with no axes is whole, and
+            `None` leaves the dim to the solver.
+        summed: The axes along which the value is the sum of what the devices hold.
+    """
+    partial = f", partial = sum[{', '.join(map(_axis_text, summed))}]" if summed else ""
+    return f"#dtensor.layout<{mesh}, [{', '.join(map(_dim_text, dims))}]{partial}>"
+
+
+def _quoted(text: str) -> str:
+    """Returns `text` as an MLIR string literal."""
+    escaped = "".join(
+        chr(byte) if 0x20 <= byte < 0x7F and byte not in b'"\\' else f"\\{byte:02X}"
+        for byte in text.encode()
+    )
+    return f'"{escaped}"'
+
+
+def _unquoted(name: str) -> str:
+    def unescape(escape: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1]
+
+    return _ESCAPE.sub(unescape, name[1:-1].encode()).decode() if name.startswith('"') else name
+
+
+def _dim_text(dim: Dim) -> str:
+    if dim is None:
+        return "?"
+    if isinstance(dim, OpenDim):
+        entries = [*map(_axis_text, dim.axes), "?"]
+    else:
+        entries = [_axis_text(axis) for axis in dim] or ["_"]
+    return entries[0] if len(entries) == 1 else f"({', '.join(entries)})"
+
+
+def _axis_text(axis: Axis) -> str:
+    if isinstance(axis, SubAxis):
+        return f"{_axis_text(axis.name)}:({axis.presize}){axis.size}"
+    is_plain = _IDENTIFIER.fullmatch(axis) and axis not in _RESERVED_NAMES
+    return axis if is_plain else _quoted(axis)

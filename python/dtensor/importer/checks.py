@@ -1,0 +1,71 @@
+"""Refuses what cannot be imported, by name and source line."""
+
+from jaxlib.mlir import ir
+
+from dtensor.importer.annotations import CUSTOM_CALL_TARGETS, call_target
+from dtensor.importer.locations import error_at
+from dtensor.importer.rewriting import blocks_of, find_ops
+from dtensor.importer.tensor_types import DTYPES
+
+_OUTPUT_DIALECTS = frozenset(
+    {"arith", "complex", "dtensor", "func", "linalg", "math", "scf", "tensor"}
+)
+_OTHER_BITS = "its values depend on the backend; use JAX's default threefry keys"
+_REFUSALS = {
+    "sdy.manual_computation": "a shard_map region is already a per-device program",
+    "stablehlo.rng": _OTHER_BITS,
+    "stablehlo.rng_bit_generator": _OTHER_BITS,
+}
+_SHARD_MAP_TARGETS = frozenset({"SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape"})
+
+
+def refuse_foreign_ops(module: ir.Operation) -> None:
+    """Refuses unknown custom calls, per-device regions and backend-defined random numbers."""
+    for op in find_ops(module, _REFUSALS.keys() | {"stablehlo.custom_call"}):
+        if op.name in _REFUSALS:
+            raise error_at(op, f"cannot import '{op.name}': {_REFUSALS[op.name]}")
+        if (target := call_target(op)) in _SHARD_MAP_TARGETS:
+            reason = _REFUSALS["sdy.manual_computation"]
+            raise error_at(op, f"cannot import the custom call '{target}': {reason}")
+        if target not in CUSTOM_CALL_TARGETS:
+            raise error_at(op, f"cannot import the custom call '{target}'")
+
+
+def checked_tensor_types(module: ir.Operation) -> set[ir.RankedTensorType]:
+    """Returns the types of all values, and refuses any that is not a supported tensor type."""
+    first_users: dict[ir.Type, ir.Operation] = {}
+    for op in find_ops(module):
+        types = op.results.types
+        if op.regions:
+            types += [type_ for block in blocks_of(op) for type_ in block.arguments.types]
+        for type_ in types:
+            first_users.setdefault(type_, op)
+    for type_, op in first_users.items():
+        if reason := _objection_to(type_):
+            raise error_at(op, f"cannot import '{op.name}' with a value of type {type_}: {reason}")
+    return {ir.RankedTensorType(type_) for type_ in first_users}
+
+
+def refuse_leftover_ops(module: ir.Operation) -> None:
+    """Refuses the first op that no stage has translated."""
+    accepted = {module.name}
+    for op in find_ops(module):
+        if op.name in accepted:
+            continue
+        if op.name.partition(".")[0] in _OUTPUT_DIALECTS:
+            accepted.add(op.name)
+            continue
+        culprit = op.parent if op.name == "stablehlo.return" and op.parent else op
+        raise error_at(culprit, f"cannot import '{culprit.name}'")
+
+
+def _objection_to(type_: ir.Type) -> str | None:
+    if not isinstance(type_, ir.ShapedType):
+        return "only tensors are supported"
+    if not isinstance(type_, ir.RankedTensorType) or not type_.has_static_shape:
+        return "shapes must be static"
+    if str(type_.element_type) not in DTYPES:
+        return f"the element type must be one of {', '.join(DTYPES)}"
+    if type_.encoding is not None:
+        return "tensor encodings are not supported"
+    return None

@@ -1,0 +1,212 @@
+"""Translates the ops that move elements to ops that keep their structure."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+from dtensor.importer import build
+from dtensor.importer.locations import error_at
+from dtensor.importer.rewriting import (
+    Rewrite,
+    Value,
+    Values,
+    body_of,
+    find_ops,
+    inline_block,
+    integer_attribute,
+    is_used,
+    yielded_by,
+)
+from dtensor.importer.tensor_types import element_of, integer_type, is_unsigned, shape_of
+
+_COLLAPSED = -1
+
+
+def _rewrite_gather(op: ir.Operation) -> Values:
+    table, indices = op.operands
+    numbers = stablehlo.GatherDimensionNumbers(op.attributes["dimension_numbers"])
+    dims = _dim_attributes(
+        table,
+        op.result,
+        window_dims=numbers.offset_dims,
+        collapsed_dims=numbers.collapsed_slice_dims,
+        batching=dict(
+            zip(numbers.operand_batching_dims, numbers.start_indices_batching_dims, strict=True)
+        ),
+        indexed_dims=numbers.start_index_map,
+        vector_dim=numbers.index_vector_dim,
+    )
+    indices = _index_vectors(indices, numbers.index_vector_dim)
+    return [build.value("dtensor.gather", [table, indices], op.result.type, **dims)]
+
+
+def _rewrite_scatter(op: ir.Operation) -> Values:
+    count = len(op.results)
+    operands = list(op.operands)
+    tables, indices, updates = operands[:count], operands[count], operands[count + 1 :]
+    numbers = stablehlo.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"])
+    dims = _dim_attributes(
+        tables[0],
+        updates[0],
+        window_dims=numbers.update_window_dims,
+        collapsed_dims=numbers.inserted_window_dims,
+        batching=dict(
+            zip(numbers.input_batching_dims, numbers.scatter_indices_batching_dims, strict=True)
+        ),
+        indexed_dims=numbers.scattered_dims_to_operand_dims,
+        vector_dim=numbers.index_vector_dim,
+    )
+    indices = _index_vectors(indices, numbers.index_vector_dim)
+
+    results = []
+    for position, result in enumerate(op.results):
+        _check_independent(op, position)
+        # The region may compute in a wider type than the operands have.
+        element = element_of(result)
+        table, update = (build.convert(each[position], element) for each in (tables, updates))
+        scatter = build.create(
+            "dtensor.scatter", [table, indices, update], [result.type], 1, **dims
+        )
+        build.add_dtensor_body(scatter, [element] * 2, element, _combiner(op, position))
+        results.append(scatter.result)
+    return results
+
+
+def _check_independent(scatter: ir.Operation, position: int) -> None:
+    """Refuses a scatter whose result at `position` depends on another table or its updates."""
+    body = body_of(scatter)
+    count = len(scatter.results)
+    foreign: set[Value] = {
+        argument for index, argument in enumerate(body.arguments) if index % count != position
+    }
+    for inner in body.operations:
+        if any(not foreign.isdisjoint(nested.operands) for nested in find_ops(inner.operation)):
+            foreign.update(inner.results)
+    if yielded_by(body)[position] in foreign:
+        raise error_at(
+            scatter, f"cannot import '{scatter.name}' whose results depend on each other"
+        )
+
+
+def _combiner(scatter: ir.Operation, position: int) -> build.ScalarBody:
+    """Returns the part of a scatter's region that computes the result at `position`."""
+
+    def combine(old_and_new: Values) -> Values:
+        copy = scatter.clone().operation
+        body = body_of(copy)
+        arguments = [build.constant(0, element_of(argument)) for argument in body.arguments]
+        arguments[position :: len(scatter.results)] = old_and_new
+        ops = list(body.operations)[:-1]
+        result = inline_block(body, arguments)[position]
+        copy.erase()
+        for op in reversed(ops):
+            if not any(each == result or is_used(each) for each in op.results):
+                op.erase()
+        return [result]
+
+    return combine
+
+
+def _dim_attributes(
+    table: Value,
+    windows: Value,
+    *,
+    window_dims: Sequence[int],
+    collapsed_dims: Sequence[int],
+    batching: dict[int, int],
+    indexed_dims: Sequence[int],
+    vector_dim: int,
+) -> dict[str, ir.Attribute]:
+    """Restates StableHLO's dimension numbers as those of `dtensor.gather` and `dtensor.scatter`.
+
+    Args:
+        table: The tensor that is indexed.
+        windows: The result of a gather, or the updates of a scatter.
+        window_dims: The dims of `windows` that walk within one window.
+        collapsed_dims: The dims of `table` that have no counterpart in `windows`.
+        batching: For each batching dim of `table`, the matching dim of the indices.
+        indexed_dims: The dim of `table` for each component of an index vector.
+        vector_dim: The dim of the indices that walks an index vector.
+    """
+    index_dims = [dim for dim in range(len(shape_of(windows))) if dim not in window_dims]
+    remaining_window_dims = iter(window_dims)
+    table_dims = []
+    for dim in range(len(shape_of(table))):
+        if dim in batching:
+            table_dims.append(index_dims[batching[dim] - (batching[dim] > vector_dim)])
+        else:
+            table_dims.append(_COLLAPSED if dim in collapsed_dims else next(remaining_window_dims))
+    return {
+        "table_dims": build.i64_array(table_dims),
+        "index_dims": build.i64_array(index_dims),
+        "indexed_dims": build.i64_array(indexed_dims),
+    }
+
+
+def _index_vectors(indices: Value, vector_dim: int) -> Value:
+    """Returns `indices` as signed integers, with the index vector in the last dim."""
+    indices = _as_signed(indices)
+    shape = shape_of(indices)
+    if vector_dim == len(shape):
+        return build.reshape(indices, [*shape, 1])
+    if vector_dim == len(shape) - 1:
+        return indices
+    order = [dim for dim in range(len(shape)) if dim != vector_dim] + [vector_dim]
+    result_type = build.tensor_type([shape[dim] for dim in order], element_of(indices))
+    return build.value(
+        "stablehlo.transpose", [indices], result_type, permutation=build.i64_array(order)
+    )
+
+
+def _as_signed(indices: Value) -> Value:
+    """Widens unsigned indices. One that no signed type holds stays past the end of any table."""
+    element = element_of(indices)
+    if not is_unsigned(element):
+        return indices
+    width = ir.IntegerType(element).width
+    if width == 64:
+        largest = build.constant(np.iinfo(np.int64).max, element)
+        indices = build.binary("minimum", indices, build.fill(largest, shape_of(indices)))
+    return build.convert(indices, integer_type(32 if width < 32 else 64))
+
+
+def _widen_start_indices(op: ir.Operation) -> None:
+    """Keeps a large unsigned start from being clamped as a negative one."""
+    first = 2 if op.name == "stablehlo.dynamic_update_slice" else 1
+    for position in range(first, len(op.operands)):
+        op.operands[position] = _as_signed(op.operands[position])
+
+
+def _rewrite_sort(op: ir.Operation) -> Values:
+    rank = len(shape_of(op.operands[0]))
+    dim = integer_attribute(op, "dimension") if "dimension" in op.attributes else -1
+    sort = build.create(
+        "dtensor.sort", list(op.operands), op.results.types, 1, dimension=build.i64(dim % rank)
+    )
+    comparator = body_of(op)
+    build.add_dtensor_body(
+        sort,
+        [element_of(argument) for argument in comparator.arguments],
+        integer_type(1),
+        lambda elements: inline_block(comparator, elements),
+    )
+    return list(sort.results)
+
+
+def _rewrite_concatenate(op: ir.Operation) -> Values:
+    parts = [operand for operand in op.operands if 0 not in shape_of(operand)]
+    if len(parts) == 1:
+        return parts
+    return [build.value("tensor.concat", parts, op.result.type, dim=op.attributes["dimension"])]
+
+
+REWRITES: dict[str, Rewrite] = {
+    "stablehlo.concatenate": _rewrite_concatenate,
+    "stablehlo.dynamic_slice": _widen_start_indices,
+    "stablehlo.dynamic_update_slice": _widen_start_indices,
+    "stablehlo.gather": _rewrite_gather,
+    "stablehlo.scatter": _rewrite_scatter,
+    "stablehlo.sort": _rewrite_sort,
+}

@@ -1,0 +1,83 @@
+"""Reads the source into a context that the importer owns."""
+
+import io
+
+from jaxlib.mlir import ir
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext
+from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
+
+from dtensor.errors import Error
+from dtensor.importer.rewriting import run_passes
+
+_BYTECODE_MAGIC = b"ML\xefR"
+# The name of the producer follows the magic number and a one-byte version.
+_PRODUCER_OFFSET = len(_BYTECODE_MAGIC) + 1
+
+stablehlo.register_stablehlo_passes()
+
+
+def make_context() -> ir.Context:
+    """Returns a context that has every dialect an import reads or writes, except our own."""
+    registry = ir.DialectRegistry()
+    _jax_mlir_ext.register_dialects(registry)
+    context = ir.Context()
+    context.enable_multithreading(False)
+    context.allow_unregistered_dialects = True
+    context.append_dialect_registry(registry)
+    context.load_all_available_dialects()
+    chlo.register_dialect(context)
+    mhlo.register_mhlo_dialect(context)
+    sdy.register_dialect(context)
+    stablehlo.register_dialect(context)
+    # jaxlib has no call that loads linalg and tensor, but a pass loads the dialects it emits.
+    with context, ir.Location.unknown():
+        run_passes(ir.Module.create().operation, "stablehlo-legalize-to-linalg")
+    return context
+
+
+def load_module(source: str | bytes | ir.Module, filename: str) -> ir.Operation:
+    """Returns a verified copy of `source` in the current context."""
+    if isinstance(source, ir.Module):
+        buffer = io.BytesIO()
+        source.operation.write_bytecode(buffer)
+        source = buffer.getvalue()
+    if isinstance(source, str):
+        return ir.Module.parse(source.removeprefix("\ufeff")).operation
+    if not source.startswith(_BYTECODE_MAGIC):
+        return ir.Module.parse(_decode(source, filename)).operation
+    if source.startswith(b"StableHLO", _PRODUCER_OFFSET):
+        return _load_portable_artefact(source, filename)
+    return ir.Module.parse(source).operation
+
+
+def find_entry(module: ir.Operation, filename: str) -> ir.Operation:
+    """Returns `@main`."""
+    symbols = ir.SymbolTable(module)
+    entry = symbols["main"].operation if "main" in symbols else None
+    if entry is None or entry.name != "func.func" or len(entry.regions[0].blocks) != 1:
+        raise Error(f"{filename}: error: the module needs a function @main with one block")
+    return entry
+
+
+def _decode(source: bytes, filename: str) -> str:
+    try:
+        return source.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Error(f"{filename}: error: neither UTF-8 text nor MLIR bytecode") from None
+
+
+def _load_portable_artefact(source: bytes, filename: str) -> ir.Operation:
+    context = ir.Context.current
+    assert context is not None
+    reasons: list[str] = []
+
+    def record(diagnostic: ir.Diagnostic) -> bool:
+        reasons.append(diagnostic.message)
+        return True
+
+    with context.attach_diagnostic_handler(record):
+        try:
+            return stablehlo.deserialize_portable_artifact(context, source).operation
+        except ValueError as error:
+            reason = reasons[0] if reasons else error
+            raise Error(f"{filename}: error: unreadable portable artefact: {reason}") from None

@@ -1,0 +1,91 @@
+"""The stages of an import, in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jaxlib.mlir import ir
+
+from dtensor.importer import arithmetic, checks, control_flow, indexing, windows
+from dtensor.importer.annotations import Annotations
+from dtensor.importer.empty_tensors import remove_empty_computations
+from dtensor.importer.inlining import inline_calls
+from dtensor.importer.loading import find_entry, load_module, make_context
+from dtensor.importer.locations import located_errors, shorten_locations
+from dtensor.importer.rewriting import apply_rewrites, run_passes
+from dtensor.importer.scalar_regions import scalarize_regions
+from dtensor.importer.signature import annotate_entry, signature_of, strip_foreign_metadata
+from dtensor.importer.signless import make_signless
+from dtensor.importer.tensor_types import TensorType, is_unsigned
+
+
+@dataclass(frozen=True)
+class ImportedProgram:
+    """A global program as MLIR text, and the types of `@main` with their true signedness."""
+
+    mlir: str
+    arg_types: tuple[TensorType, ...]
+    result_types: tuple[TensorType, ...]
+
+
+def import_stablehlo(
+    source: str | bytes | ir.Module,
+    *,
+    mesh: str | None = None,
+    arg_layouts: Sequence[str | None] | None = None,
+    result_layouts: Sequence[str | None] | None = None,
+    donated: Sequence[int] = (),
+    filename: str = "<stablehlo>",
+) -> ImportedProgram:
+    """Translates a StableHLO module to a global program.
+
+    Args:
+        source: Text, bytecode, a portable artefact or a module, which is left unchanged.
+        mesh: The text of a mesh attribute, which replaces the module's own meshes.
+        arg_layouts: For each argument, the text of a layout attribute, or `None` to keep the
+            module's own annotation.
+        result_layouts: The same for each result.
+        donated: Positions of donated arguments, in addition to those that the module marks.
+        filename: What locations and errors call the source.
+
+    Raises:
+        Error: If the source is invalid, or holds something that cannot be imported.
+    """
+    with make_context(), ir.Location.file(filename, 1, 1), located_errors(filename):
+        module = load_module(source, filename)
+        entry = find_entry(module, filename)
+        _normalize(module, entry, filename)
+        checks.refuse_foreign_ops(module)
+        tensor_types = checks.checked_tensor_types(module)
+        arg_types, result_types = signature_of(entry)
+
+        annotations = Annotations(module, entry, mesh)
+        annotate_entry(entry, annotations, arg_layouts, result_layouts, donated)
+        annotations.translate_constraints()
+        strip_foreign_metadata(module, entry)
+
+        _lower(module, tensor_types)
+        checks.refuse_leftover_ops(module)
+        module.verify()
+        text = str(module.get_asm(enable_debug_info=True, assume_verified=True))
+    return ImportedProgram(text, arg_types, result_types)
+
+
+def _normalize(module: ir.Operation, entry: ir.Operation, filename: str) -> None:
+    """Leaves one function of plain StableHLO, with a line of the user's source on each op."""
+    run_passes(module, "func.func(stablehlo-legalize-composite-to-call)")
+    inline_calls(module, entry)
+    shorten_locations(module, filename)
+    run_passes(module, "func.func(chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops)")
+
+
+def _lower(module: ir.Operation, tensor_types: set[ir.RankedTensorType]) -> None:
+    """Replaces every StableHLO op, given the types that occur in `module`."""
+    if any(0 in tensor_type.shape for tensor_type in tensor_types):
+        remove_empty_computations(module)
+    # These rewrites emit StableHLO too, so the corrections to arithmetic come after them.
+    apply_rewrites(module, control_flow.REWRITES | indexing.REWRITES | windows.REWRITES)
+    apply_rewrites(module, arithmetic.REWRITES)
+    run_passes(module, "stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
+    if any(is_unsigned(tensor_type.element_type) for tensor_type in tensor_types):
+        make_signless(module)
+    scalarize_regions(module)

@@ -1,0 +1,106 @@
+"""Walks and rewrites IR through jaxlib's bindings."""
+
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from typing import Any
+
+from jaxlib.mlir import ir
+from jaxlib.mlir.passmanager import PassManager
+
+Value = ir.Value[Any]
+Values = Sequence[Value]
+
+# Emits ops at the current insertion point and returns what replaces the results of its
+# argument, or returns `None` to keep that op.
+Rewrite = Callable[[ir.Operation], Values | None]
+
+
+def run_passes(module: ir.Operation, *passes: str) -> None:
+    """Runs jaxlib's passes. Nothing is verified: the IR is valid only after the last stage."""
+    manager = PassManager.parse(f"builtin.module({','.join(passes)})")
+    manager.enable_verifier(False)
+    manager.run(module)
+
+
+def find_ops(root: ir.Operation, names: Container[str] | None = None) -> list[ir.Operation]:
+    """Returns the ops in `root`, inner before outer: those with one of `names`, or all."""
+    found = []
+    advance = ir.WalkResult.ADVANCE
+
+    def visit(op: ir.Operation) -> ir.WalkResult:
+        if names is None or op.name in names:
+            found.append(op)
+        return advance
+
+    root.walk(visit)
+    return found
+
+
+def apply_rewrites(root: ir.Operation, rewrites: Mapping[str, Rewrite]) -> None:
+    """Rewrites each op by the entry for its name. Ops that a rewrite emits are not revisited."""
+    for op in find_ops(root, rewrites):
+        apply_rewrite(op, rewrites[op.name])
+
+
+def apply_rewrite(op: ir.Operation, rewrite: Rewrite) -> None:
+    """Rewrites one op. The new ops take its place and its location."""
+    with ir.InsertionPoint(op), op.location:
+        replacements = rewrite(op)
+    if replacements is not None:
+        replace_uses(list(op.results), replacements)
+        op.erase()
+
+
+def replace_uses(values: Values, replacements: Values) -> None:
+    """Makes the users of each value use the matching replacement."""
+    for value, replacement in zip(values, replacements, strict=True):
+        value.replace_all_uses_with(replacement)
+
+
+def forward_operands(op: ir.Operation) -> Values:
+    """The rewrite of an op that returns its operands."""
+    return list(op.operands)
+
+
+def inline_block(block: ir.Block, arguments: Values) -> Values:
+    """Moves the ops of `block` to the current insertion point, and returns what it yields."""
+    replace_uses(list(block.arguments), arguments)
+    *ops, terminator = block.operations
+    insertion_point = ir.InsertionPoint.current
+    for op in ops:
+        insertion_point.insert(op.detach_from_parent())
+    return list(terminator.operands)
+
+
+def body_of(op: ir.Operation, region: int = 0) -> ir.Block:
+    """Returns the entry block of a region of `op`."""
+    block: ir.Block = op.regions[region].blocks[0]
+    return block
+
+
+def blocks_of(op: ir.Operation) -> Iterator[ir.Block]:
+    """Yields the blocks of all the regions of `op`."""
+    for region in op.regions:
+        yield from region.blocks
+
+
+def yielded_by(block: ir.Block) -> list[Value]:
+    """Returns the operands of the terminator of `block`."""
+    return list(block.operations[len(block.operations) - 1].operands)
+
+
+def is_used(value: Value) -> bool:
+    """Tells whether any op reads `value`."""
+    return next(value.uses, None) is not None
+
+
+def producer(value: Value, name: str) -> ir.Operation | None:
+    """Returns the op that defines `value`, if it has this name."""
+    owner = value.owner
+    if isinstance(owner, ir.Block) or owner.operation.name != name:
+        return None
+    return owner.operation
+
+
+def integer_attribute(op: ir.Operation, name: str) -> int:
+    """Returns the value of an integer attribute."""
+    return ir.IntegerAttr(op.attributes[name]).value
