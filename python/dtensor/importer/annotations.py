@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy
 
-from dtensor.importer import build, hlo_sharding, shardy
+from dtensor.importer import build, custom_calls, hlo_sharding, shardy
 from dtensor.importer.attributes import Dim, layout_text, mesh_axes, mesh_text
+from dtensor.importer.loading import parse_attribute
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import (
     Rewrite,
@@ -24,10 +25,7 @@ from dtensor.importer.tensor_types import shape_of
 
 _SHARDY = "sdy.sharding"
 _HLO = "mhlo.sharding"
-_COPY_TO_MESH = "dtensor.copy_to_mesh"
-
-# Each of these returns its operand. A `LayoutConstraint` is about the order of dims in memory.
-CUSTOM_CALL_TARGETS = frozenset({"Sharding", "LayoutConstraint", _COPY_TO_MESH})
+_CONTROL_FLOW = frozenset({"stablehlo.case", "stablehlo.if", "stablehlo.while"})
 
 # Shardy's collectives change where a global value is, and not what it is.
 _SHARDY_CONSTRAINTS = {
@@ -42,21 +40,6 @@ _SHARDY_CONSTRAINTS = {
     "sdy.replicated_to_unreduced": "out_sharding",
     "sdy.sharded_to_unreduced": "out_sharding",
 }
-
-
-def call_target(custom_call: ir.Operation) -> str:
-    """Returns the name that a custom call calls."""
-    return ir.StringAttr(custom_call.attributes["call_target_name"]).value
-
-
-def parse_attribute(text: str, kind: str, user: ir.Operation) -> ir.Attribute:
-    """Parses a `mesh` or `layout` attribute. Its contents are left to the dialect's verifier."""
-    try:
-        if text.startswith(f"#dtensor.{kind}<"):
-            return ir.Attribute.parse(text)
-    except ir.MLIRError:
-        pass
-    raise error_at(user, f"expected a #dtensor.{kind}<...> attribute, got '{text}'")
 
 
 class Annotations:
@@ -89,22 +72,22 @@ class Annotations:
         return None
 
     def translate_constraints(self) -> None:
-        """Turns every annotation inside a function into an op of our dialect."""
+        """Turns every annotation inside a function into a `dtensor.layout` op."""
         for op in self._annotated_ops:
             self._constrain_results(op)
         rewrites: dict[str, Rewrite] = {
             **dict.fromkeys(_SHARDY_CONSTRAINTS, self._rewrite_constraint),
             "sdy.propagation_barrier": forward_operands,
             "sdy.sharding_group": lambda _: [],
-            "stablehlo.custom_call": _rewrite_custom_call,
         }
         apply_rewrites(self._module, rewrites)
 
     def _rewrite_constraint(self, op: ir.Operation) -> Values:
         with _blaming(op):
             layout = self._from_shardy(op.attributes[_SHARDY_CONSTRAINTS[op.name]])
-        operand = op.operands[0]
-        return [operand if layout is None else _emit("dtensor.layout", operand, layout, op).result]
+        if layout is None or _is_on_elements(op):
+            return forward_operands(op)
+        return [_pin(op.operands[0], layout, op).result]
 
     def _constrain_results(self, op: ir.Operation) -> None:
         """Moves a sharding attribute of `op` to `dtensor.layout` ops on its results."""
@@ -114,9 +97,9 @@ class Annotations:
             if name in op.attributes:
                 del op.attributes[name]
         for result, layout in zip(op.results, layouts, strict=False):
-            if layout is not None:
+            if layout is not None and not _is_on_elements(op):
                 with ir.InsertionPoint.after(op), op.location:
-                    pin = _emit("dtensor.layout", result, layout, op)
+                    pin = _pin(result, layout, op)
                 result.replace_all_uses_except(pin.result, pin)
 
     def _result_layouts(self, op: ir.Operation) -> list[str | None]:
@@ -179,27 +162,21 @@ class Annotations:
                 yield from (each[name] for each in dictionaries if name in each)
 
 
-def _rewrite_custom_call(op: ir.Operation) -> Values:
-    target = call_target(op)
-    if len(op.operands) != 1 or op.results.types != [op.operands[0].type]:
-        raise error_at(op, f"the custom call '{target}' must return the type of its one operand")
-    if target == _COPY_TO_MESH:
-        return [_emit(_COPY_TO_MESH, op.operands[0], _backend_config(op), op).result]
-    return forward_operands(op)
-
-
-def _emit(name: str, operand: Value, layout: str, source: ir.Operation) -> ir.Operation:
+def _pin(tensor: Value, layout: str, source: ir.Operation) -> ir.Operation:
     attribute = parse_attribute(layout, "layout", source)
-    return build.create(name, [operand], [operand.type], layout=attribute)
+    return build.create("dtensor.layout", [tensor], [tensor.type], layout=attribute)
 
 
-def _backend_config(op: ir.Operation) -> str:
-    config = op.attributes.get("backend_config")
-    return config.value if isinstance(config, ir.StringAttr) else ""
+def _is_on_elements(op: ir.Operation) -> bool:
+    """Tells whether `op` is in a reducer or comparator, where JAX's explicit axes also annotate."""
+    parent = op.parent
+    while parent is not None and parent.name in _CONTROL_FLOW:
+        parent = parent.parent
+    return parent is not None and parent.name != "func.func"
 
 
 def _unspecified_dims(op: ir.Operation) -> frozenset[int]:
-    listed = re.search(r"unspecified_dims=\[([\d, ]*)\]", _backend_config(op))
+    listed = re.search(r"unspecified_dims=\[([\d, ]*)\]", custom_calls.config_of(op))
     return frozenset(map(int, re.findall(r"\d+", listed[1] if listed else "")))
 
 

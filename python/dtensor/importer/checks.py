@@ -2,7 +2,7 @@
 
 from jaxlib.mlir import ir
 
-from dtensor.importer.annotations import CUSTOM_CALL_TARGETS, call_target
+from dtensor.importer import custom_calls
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import blocks_of, find_ops
 from dtensor.importer.tensor_types import DTYPES
@@ -10,25 +10,30 @@ from dtensor.importer.tensor_types import DTYPES
 _OUTPUT_DIALECTS = frozenset(
     {"arith", "complex", "dtensor", "func", "linalg", "math", "scf", "tensor"}
 )
+_DYNAMIC = "shapes must be static"
 _OTHER_BITS = "its values depend on the backend; use JAX's default threefry keys"
-_REFUSALS = {
-    "sdy.manual_computation": "a shard_map region is already a per-device program",
+_PER_DEVICE = "a shard_map region is already a per-device program"
+_REFUSED_OPS = {
+    "sdy.manual_computation": _PER_DEVICE,
     "stablehlo.rng": _OTHER_BITS,
     "stablehlo.rng_bit_generator": _OTHER_BITS,
 }
-_SHARD_MAP_TARGETS = frozenset({"SPMDFullToShardShape", "xla.sdy.GlobalToLocalShape"})
+_REFUSED_TARGETS = {
+    "shape_assertion": _DYNAMIC,
+    "SPMDFullToShardShape": _PER_DEVICE,
+    "xla.sdy.GlobalToLocalShape": _PER_DEVICE,
+}
 
 
 def refuse_foreign_ops(module: ir.Operation) -> None:
     """Refuses unknown custom calls, per-device regions and backend-defined random numbers."""
-    for op in find_ops(module, _REFUSALS.keys() | {"stablehlo.custom_call"}):
-        if op.name in _REFUSALS:
-            raise error_at(op, f"cannot import '{op.name}': {_REFUSALS[op.name]}")
-        if (target := call_target(op)) in _SHARD_MAP_TARGETS:
-            reason = _REFUSALS["sdy.manual_computation"]
+    for op in find_ops(module, {*_REFUSED_OPS, "stablehlo.custom_call"}):
+        if op.name in _REFUSED_OPS:
+            raise error_at(op, f"cannot import '{op.name}': {_REFUSED_OPS[op.name]}")
+        target = custom_calls.target_of(op)
+        if target not in custom_calls.TARGETS:
+            reason = _REFUSED_TARGETS.get(target, "what it computes is unknown")
             raise error_at(op, f"cannot import the custom call '{target}': {reason}")
-        if target not in CUSTOM_CALL_TARGETS:
-            raise error_at(op, f"cannot import the custom call '{target}'")
 
 
 def checked_tensor_types(module: ir.Operation) -> set[ir.RankedTensorType]:
@@ -63,7 +68,7 @@ def _objection_to(type_: ir.Type) -> str | None:
     if not isinstance(type_, ir.ShapedType):
         return "only tensors are supported"
     if not isinstance(type_, ir.RankedTensorType) or not type_.has_static_shape:
-        return "shapes must be static"
+        return _DYNAMIC
     if str(type_.element_type) not in DTYPES:
         return f"the element type must be one of {', '.join(DTYPES)}"
     if type_.encoding is not None:

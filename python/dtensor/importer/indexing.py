@@ -14,6 +14,7 @@ from dtensor.importer.rewriting import (
     Values,
     body_of,
     find_ops,
+    forward_operands,
     inline_block,
     integer_attribute,
     is_used,
@@ -172,9 +173,19 @@ def _as_signed(indices: Value) -> Value:
     return build.convert(indices, integer_type(32 if width < 32 else 64))
 
 
-def _widen_start_indices(op: ir.Operation) -> None:
+def _rewrite_dynamic_slice(op: ir.Operation) -> Values | None:
+    if not shape_of(op.result):
+        return forward_operands(op)  # jaxlib's pass crashes on a slice that has no indices.
+    _widen_starts(op, first=1)
+    return None
+
+
+def _rewrite_dynamic_update_slice(op: ir.Operation) -> None:
+    _widen_starts(op, first=2)
+
+
+def _widen_starts(op: ir.Operation, first: int) -> None:
     """Keeps a large unsigned start from being clamped as a negative one."""
-    first = 2 if op.name == "stablehlo.dynamic_update_slice" else 1
     for position in range(first, len(op.operands)):
         op.operands[position] = _as_signed(op.operands[position])
 
@@ -204,8 +215,8 @@ def _rewrite_concatenate(op: ir.Operation) -> Values:
 
 REWRITES: dict[str, Rewrite] = {
     "stablehlo.concatenate": _rewrite_concatenate,
-    "stablehlo.dynamic_slice": _widen_start_indices,
-    "stablehlo.dynamic_update_slice": _widen_start_indices,
+    "stablehlo.dynamic_slice": _rewrite_dynamic_slice,
+    "stablehlo.dynamic_update_slice": _rewrite_dynamic_update_slice,
     "stablehlo.gather": _rewrite_gather,
     "stablehlo.scatter": _rewrite_scatter,
     "stablehlo.sort": _rewrite_sort,

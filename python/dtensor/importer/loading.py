@@ -1,12 +1,14 @@
 """Reads the source into a context that the importer owns."""
 
 import io
+from contextlib import suppress
 
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
 from dtensor.errors import Error
+from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import run_passes
 
 _BYTECODE_MAGIC = b"ML\xefR"
@@ -57,6 +59,14 @@ def find_entry(module: ir.Operation, filename: str) -> ir.Operation:
     if entry is None or entry.name != "func.func" or len(entry.regions[0].blocks) != 1:
         raise Error(f"{filename}: error: the module needs a function @main with one block")
     return entry
+
+
+def parse_attribute(text: str, kind: str, user: ir.Operation) -> ir.Attribute:
+    """Parses a `mesh` or `layout` attribute. Its contents are left to the dialect's verifier."""
+    if text.startswith(f"#dtensor.{kind}<"):
+        with suppress(ir.MLIRError):
+            return ir.Attribute.parse(text)
+    raise error_at(user, f"expected a #dtensor.{kind}<...> attribute, got '{text}'")
 
 
 def _decode(source: bytes, filename: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from jaxlib.mlir import ir
 
-from dtensor.importer import arithmetic, checks, control_flow, indexing, windows
+from dtensor.importer import arithmetic, checks, control_flow, custom_calls, indexing, windows
 from dtensor.importer.annotations import Annotations
 from dtensor.importer.empty_tensors import remove_empty_computations
 from dtensor.importer.inlining import inline_calls
@@ -83,7 +83,9 @@ def _lower(module: ir.Operation, tensor_types: set[ir.RankedTensorType]) -> None
     if any(0 in tensor_type.shape for tensor_type in tensor_types):
         remove_empty_computations(module)
     # These rewrites emit StableHLO too, so the corrections to arithmetic come after them.
-    apply_rewrites(module, control_flow.REWRITES | indexing.REWRITES | windows.REWRITES)
+    apply_rewrites(
+        module, control_flow.REWRITES | custom_calls.REWRITES | indexing.REWRITES | windows.REWRITES
+    )
     apply_rewrites(module, arithmetic.REWRITES)
     run_passes(module, "stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
     if any(is_unsigned(tensor_type.element_type) for tensor_type in tensor_types):

@@ -4,7 +4,8 @@ from collections.abc import Container, Sequence
 
 from jaxlib.mlir import ir
 
-from dtensor.importer.annotations import Annotations, parse_attribute
+from dtensor.importer.annotations import Annotations
+from dtensor.importer.loading import parse_attribute
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import body_of
 from dtensor.importer.tensor_types import TensorType, dtype_of

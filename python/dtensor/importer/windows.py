@@ -74,11 +74,8 @@ class _Window:
 
 def _rewrite_reduce_window(op: ir.Operation) -> Values:
     count = len(op.results)
-    # The region may compute in a wider type than the operands have.
-    operands = [
-        build.convert(operand, element_of(op.results[position % count]))
-        for position, operand in enumerate(op.operands)
-    ]
+    _promote_operands(op)
+    operands = list(op.operands)
     inputs, initial = operands[:count], operands[count:]
     window = _window_of(op)
     padding = _padding_of(op, "base_dilations", len(window.sizes))
@@ -88,6 +85,21 @@ def _rewrite_reduce_window(op: ir.Operation) -> Values:
         [build.fill(each, shape_of(op.results[0])) for each in initial],
         lambda elements: inline_block(body_of(op), [*elements[-count:], *elements[:count]]),
     )
+
+
+def _rewrite_reduce(op: ir.Operation) -> Values | None:
+    """Covers the two reductions that jaxlib's pass leaves: in a wider type, and over no dims."""
+    _promote_operands(op)
+    if ir.DenseI64ArrayAttr(op.attributes["dimensions"]):
+        return None
+    return list(op.operands)[: len(op.results)]
+
+
+def _promote_operands(reduction: ir.Operation) -> None:
+    """Converts the inputs and initial values to the types in which the region computes."""
+    elements = [element_of(result) for result in reduction.results]
+    for position, element in enumerate(elements * 2):
+        reduction.operands[position] = build.convert(reduction.operands[position], element)
 
 
 def _rewrite_select_and_scatter(op: ir.Operation) -> Values:
@@ -298,6 +310,7 @@ def _pad(tensor: Value, fill: Value, padding: Sequence[_Padding]) -> Value:
 
 REWRITES: dict[str, Rewrite] = {
     "stablehlo.convolution": _rewrite_convolution,
+    "stablehlo.reduce": _rewrite_reduce,
     "stablehlo.reduce_window": _rewrite_reduce_window,
     "stablehlo.select_and_scatter": _rewrite_select_and_scatter,
 }

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 
 from dtensor.importer import TensorType, import_stablehlo
 
@@ -168,6 +169,26 @@ class TestIndexing:
     def test_concatenate_reads_no_captured_tensor(self):
         text = imported(lambda x: jnp.concatenate([x, x], 1), F32)
         assert "tensor.concat dim(1) %arg0, %arg0" in text
+
+    def test_a_reducer_may_be_wider_than_its_input(self):
+        text = import_stablehlo("""
+          func.func @main(%x: tensor<4xui8>, %zero: tensor<ui8>) -> tensor<ui32> {
+            %0 = "stablehlo.reduce"(%x, %zero) ({
+            ^bb0(%a: tensor<ui32>, %b: tensor<ui32>):
+              %sum = stablehlo.add %a, %b : tensor<ui32>
+              stablehlo.return %sum : tensor<ui32>
+            }) {dimensions = array<i64: 0>} : (tensor<4xui8>, tensor<ui8>) -> tensor<ui32>
+            return %0 : tensor<ui32>
+          }""").mlir
+        assert re.findall(r"arith\.\w+", text) == ["arith.extui", "arith.extui", "arith.addi"]
+
+    def test_explicit_axes_leave_no_layout_in_a_comparator(self):
+        mesh = AbstractMesh((2,), ("x",), axis_types=(AxisType.Explicit,))
+        rows = F32.update(sharding=NamedSharding(mesh, PartitionSpec("x")))
+        with jax.sharding.use_abstract_mesh(mesh):
+            text = imported(lambda x: jnp.sort(x * 2), rows)
+        assert "dtensor.layout" not in region_of(text, "dtensor.sort")
+        assert '"dtensor.layout"' in text
 
     def test_reducers_hold_no_tensors(self):
         text = imported(lambda x: x.argmax(1), F32)

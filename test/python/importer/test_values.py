@@ -160,6 +160,7 @@ def test_functions_of_one_float(name):
             sample(2, 3, 4, dtype="uint8"),
         ),
         "iota": (lambda a: [lax.broadcasted_iota(t, a.shape, 1) for t in ("u1", "f4", "c8")], X),
+        "uninitialised": (lambda a: a + lax.empty(a.shape, a.dtype), X),
         "constants": (lambda a: (a + Y, np.arange(250, 256, dtype=np.uint8) + (a > 0)), X),
         "large_boolean_constant": (lambda a: a & (np.arange(300) % 7 < 2), np.ones(300, bool)),
     }
@@ -195,6 +196,7 @@ def test_products(case):
 @table(
     {
         "plain": (lambda a: (a.sum(), a.prod(0), a.mean(1), a.var(), a.argmin(1)), X),
+        "no_dims": (lambda a: (a.any(()), lax.reduce(a, True, lax.bitwise_xor, [])), X > 0),
         "logical": (lambda a: (a.any(0), a.all(1)), X > 0),
         "argmax_of_nan": (jnp.argmax, SPECIAL[::-1].copy()),
         "reducer_with_a_call": (
@@ -223,6 +225,7 @@ def scatter_rows(table, starts, rows):
         "interior_pad": (lambda a: lax.pad(a, 7.0, [(1, -1, 1), (-2, 3, 2)]), X),
         "negative_pad": (lambda a: lax.pad(a, 7.0, [(-1, 1, 0), (0, -2, 0)]), X),
         "dynamic_slice": (lambda a, i: lax.dynamic_slice(a, (i[1], i[3]), (2, 3)), X, WILD_IDS),
+        "slice_of_a_scalar": (lambda a: lax.dynamic_slice(a[0, 0], [], []), X),
         "unsigned_start": (lambda a, i: lax.dynamic_slice(a, (i, i), (2, 3)), X, np.uint8(200)),
         "dynamic_update": (
             lambda a, i: lax.dynamic_update_slice(a, -a[:2, :3], (i[0], i[2])),
