@@ -14,13 +14,13 @@ readonly debian_llvm_packages=(
   "clang-tidy-$llvm_version" "clang-format-$llvm_version"
 )
 readonly debian_packages=(
-  cmake ninja-build ccache libopenblas-dev libgtest-dev libgmock-dev zlib1g-dev
+  cmake ninja-build ccache libopenblas-dev libgtest-dev libgmock-dev libzip-dev
   python3-venv python3-dev
 )
 readonly conda_packages=(
   "mlir=$llvm_version" "llvmdev=$llvm_version" "llvm-tools=$llvm_version" "clangxx=$llvm_version"
   "clang-tools=$llvm_version" "lld=$llvm_version"
-  cmake ninja ccache openblas gtest gmock zlib zstd python=3.11
+  cmake ninja ccache openblas gtest gmock libzip zlib zstd python=3.11
 )
 
 say() { echo "dev: $*" >&2; }

@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.20)
+project(DTensor VERSION 0.1.0 LANGUAGES C CXX)
+
+option(DTENSOR_ENABLE_PYTHON "Build the Python package" OFF)
+option(DTENSOR_ENABLE_ASSERTIONS "Keep assertions in every build type" ON)
+option(DTENSOR_INCLUDE_TESTS "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# MLIR's templates take far longer to compile at -O3, and run no faster.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(MLIR REQUIRED CONFIG)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "dtensor needs MLIR 22, but ${MLIR_DIR} holds "
+                      "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR.")
+endif()
+find_package(Threads REQUIRED)
+find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas REQUIRED)
+find_library(OPENBLAS_LIBRARY openblas REQUIRED)
+find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(LIBZIP_LIBRARY zip REQUIRED)
+
+list(APPEND CMAKE_MODULE_PATH
+  ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR} ${PROJECT_SOURCE_DIR}/cmake)
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+include(AddDTensor)
+
+include_directories(${PROJECT_SOURCE_DIR}/include)
+include_directories(SYSTEM
+  ${PROJECT_BINARY_DIR}/include ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+add_compile_options(-Wall -Wextra -Wno-unused-parameter)
+if(DTENSOR_ENABLE_ASSERTIONS)
+  add_compile_options(-UNDEBUG)
+endif()
+
+add_subdirectory(include/dtensor)
+add_subdirectory(lib)
+add_subdirectory(tools)
+if(DTENSOR_ENABLE_PYTHON)
+  add_subdirectory(python)
+endif()
+if(DTENSOR_INCLUDE_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,99 @@
+//===- DTensor.h - The C interface ----------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_C_DTENSOR_H
+#define DTENSOR_C_DTENSOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// A function that fails returns null or false, and leaves its message for
+/// `dtensorGetError`. What a function returns is the caller's to destroy,
+/// unless it is `const`. Objects do not depend on each other's lifetime.
+
+typedef struct DTensorProgram DTensorProgram;
+typedef struct DTensorExecutable DTensorExecutable;
+typedef struct DTensorArray DTensorArray;
+
+/// Receives text, which need not end in a null character.
+typedef void (*DTensorStringCallback)(const char *text, size_t size,
+                                      void *context);
+
+/// Why the last call that failed on this thread did so.
+const char *dtensorGetError(void);
+
+/// Parses MLIR text or bytecode and partitions it. `options` are those of
+/// `--dtensor-partition`.
+DTensorProgram *dtensorProgramCreate(const char *source, size_t size,
+                                     const char *options);
+void dtensorProgramDestroy(DTensorProgram *program);
+void dtensorProgramPrintGlobal(DTensorProgram *program,
+                               DTensorStringCallback callback, void *context);
+void dtensorProgramPrintLocal(DTensorProgram *program,
+                              DTensorStringCallback callback, void *context);
+/// Calls back once for each remark or warning.
+void dtensorProgramGetRemarks(DTensorProgram *program,
+                              DTensorStringCallback callback, void *context);
+/// Gives the collectives, bytes and flops as JSON.
+bool dtensorProgramGetReport(DTensorProgram *program,
+                             DTensorStringCallback callback, void *context);
+bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes);
+DTensorExecutable *dtensorProgramCompile(DTensorProgram *program);
+
+/// What one rank did in a step.
+typedef struct DTensorRankStats {
+  /// Under the ring model.
+  double bytesSent;
+  /// From other devices, in point-to-point transfers.
+  size_t bytesReceived;
+  /// The rank's time in the step, and the part spent communicating or waiting.
+  double seconds;
+  double communicationSeconds;
+} DTensorRankStats;
+
+void dtensorExecutableDestroy(DTensorExecutable *executable);
+size_t dtensorExecutableGetNumResults(const DTensorExecutable *executable);
+size_t dtensorExecutableGetNumRanks(const DTensorExecutable *executable);
+/// Fills in an entry for each rank, for the last step.
+void dtensorExecutableGetStats(const DTensorExecutable *executable,
+                               DTensorRankStats *stats);
+/// Shards `size` bytes, the whole of argument `index` in row-major order.
+DTensorArray *dtensorExecutablePlace(const DTensorExecutable *executable,
+                                     size_t index, const void *data,
+                                     size_t size);
+/// Whether `array` has the type and the layout of argument `index`.
+bool dtensorExecutableAccepts(const DTensorExecutable *executable, size_t index,
+                              const DTensorArray *array);
+/// Runs one step, and deletes the donated arguments. `results` has room for
+/// all.
+bool dtensorExecutableRun(DTensorExecutable *executable,
+                          DTensorArray *const *arguments, size_t numArguments,
+                          DTensorArray **results);
+
+void dtensorArrayDestroy(DTensorArray *array);
+DTensorArray *dtensorArrayCopy(const DTensorArray *array);
+/// Whether the array has been donated.
+bool dtensorArrayIsDeleted(const DTensorArray *array);
+const char *dtensorArrayGetLayout(const DTensorArray *array);
+size_t dtensorArrayGetNumShards(const DTensorArray *array);
+const int64_t *dtensorArrayGetShardShape(const DTensorArray *array,
+                                         size_t *rank);
+/// Copy out the whole array, or one device's block with its padding. `size`
+/// must be the exact number of bytes.
+bool dtensorArrayGather(const DTensorArray *array, void *data, size_t size);
+bool dtensorArrayGetShard(const DTensorArray *array, size_t shard, void *data,
+                          size_t size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // DTENSOR_C_DTENSOR_H

@@ -1,0 +1,40 @@
+//===- Ranks.h - The ranks that run a program -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_ANALYSIS_RANKS_H
+#define DTENSOR_ANALYSIS_RANKS_H
+
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace mlir::dtensor {
+
+/// The per-device functions that run together with `function`, itself included.
+SmallVector<func::FuncOp> getProgram(func::FuncOp function);
+
+/// Numbers the devices of the meshes of a program, in order of kind and then
+/// id. A device that is in several meshes has a rank in each, so that it can
+/// run their functions side by side.
+class Ranks {
+public:
+  /// Fails unless each function of the program has a mesh of its own.
+  static FailureOr<Ranks> get(func::FuncOp function);
+
+  /// The rank at each position of `mesh`.
+  ArrayRef<int64_t> getRanks(MeshAttr mesh) const { return ranks.at(mesh); }
+
+  /// For each rank, a number that it shares with the other ranks of its device.
+  ArrayRef<int64_t> getDevices() const { return devices; }
+
+private:
+  DenseMap<MeshAttr, SmallVector<int64_t>> ranks;
+  SmallVector<int64_t> devices;
+};
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_ANALYSIS_RANKS_H

@@ -1,0 +1,117 @@
+//===- Passes.td - Passes that generate CPU code --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_CODEGEN_PASSES_TD
+#define DTENSOR_CODEGEN_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+defvar kComputeDialects = [
+  "::mlir::affine::AffineDialect",
+  "::mlir::arith::ArithDialect",
+  "::mlir::bufferization::BufferizationDialect",
+  "::mlir::complex::ComplexDialect",
+  "::mlir::linalg::LinalgDialect",
+  "::mlir::memref::MemRefDialect",
+  "::mlir::scf::SCFDialect",
+  "::mlir::tensor::TensorDialect"
+];
+
+def LowerToGenerics : Pass<"dtensor-lower-to-generics", "func::FuncOp"> {
+  let summary = "Express computation as linalg.generic";
+  let description = [{
+    Sums of `bf16` or `f16` are made to accumulate in `f32`: taken literally, a
+    `bf16` product sums 1024 ones to 256.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def Fuse : Pass<"dtensor-fuse", "func::FuncOp"> {
+  let summary = "Fuse elementwise ops into their users";
+  let description = [{
+    An elementwise op is computed inside its users if that repeats no work, or
+    if it is cheap and reads no more memory than its result takes. Contractions
+    absorb only transposes, so that they stay calls of BLAS. Takes linear time.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def LowerIndexing : Pass<"dtensor-lower-indexing", "func::FuncOp"> {
+  let summary = "Lower scatter and sort to loops on buffers";
+  let dependentDialects = kComputeDialects;
+}
+
+def Bufferize : Pass<"dtensor-bufferize", "ModuleOp"> {
+  let summary = "Bufferize functions so that no buffer escapes its block";
+  let description = [{
+    Runs one-shot bufferization. Results become further arguments, unless they
+    can overwrite a donated one, and loops and branches write their results to
+    buffers made before them. So the lifetime of every buffer is static.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def ForwardCopies : Pass<"dtensor-forward-copies", "func::FuncOp"> {
+  let summary = "Compute values in the buffer that they would be copied to";
+}
+
+def PackContractions : Pass<"dtensor-pack-contractions", "func::FuncOp"> {
+  let summary = "Copy the operands that BLAS cannot read in place";
+  let dependentDialects = kComputeDialects;
+}
+
+def PlanArena : Pass<"dtensor-plan-arena", "func::FuncOp"> {
+  let summary = "Place all buffers in one arena";
+  let description = [{
+    Buffers whose lifetimes do not overlap share memory. The arena becomes the
+    last argument, so a step allocates nothing. A buffer of dynamic size is
+    allocated by itself, and freed after its last use.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def ContractionsToBlas : Pass<"dtensor-contractions-to-blas", "ModuleOp"> {
+  let summary = "Lower contractions of f32 and f64 to calls of BLAS";
+  let dependentDialects = !listconcat(kComputeDialects,
+                                      ["::mlir::LLVM::LLVMDialect"]);
+}
+
+def OutlineKernels : Pass<"dtensor-outline-kernels", "ModuleOp"> {
+  let summary = "Turn each distinct structured op into a function of loops";
+  let description = [{
+    Equal ops, such as those of repeated layers, share one function, which is
+    compiled once. Its arguments do not alias and its innermost loop has the
+    smallest strides, which lets LLVM vectorize it.
+  }];
+  let dependentDialects = !listconcat(kComputeDialects,
+                                      ["::mlir::LLVM::LLVMDialect"]);
+}
+
+def ExpandMath : Pass<"dtensor-expand-math", "ModuleOp"> {
+  let summary = "Expand the scalar ops that LLVM would handle badly";
+  let description = [{
+    `exp` and `tanh` of `f32` and narrower become polynomials, which vectorize.
+    Integer division no longer traps, since it also runs on padding.
+  }];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::func::FuncDialect",
+    "::mlir::math::MathDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+}
+
+def FinalizeLLVM : Pass<"dtensor-finalize-llvm", "ModuleOp"> {
+  let summary = "Convert to the LLVM dialect, and add entry points";
+  let description = [{
+    Buffers are passed as bare pointers. Each public function `f` gets an entry
+    point `f.entry`, which takes the array of them.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
+#endif // DTENSOR_CODEGEN_PASSES_TD

@@ -1,0 +1,61 @@
+//===- DTensorDialect.td - The dtensor dialect ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_DIALECT_DTENSOR_DTENSORDIALECT_TD
+#define DTENSOR_DIALECT_DTENSOR_DTENSORDIALECT_TD
+
+include "mlir/IR/DialectBase.td"
+
+def DTensor_Dialect : Dialect {
+  let name = "dtensor";
+  let cppNamespace = "::mlir::dtensor";
+  let summary = "Tensors distributed over a mesh of devices";
+  let description = [{
+    A *global* program computes on whole tensors, and says with layouts how some
+    of them lie on a mesh. A *per-device* program computes on one device's
+    blocks and communicates through collectives. `--dtensor-partition` turns the
+    first into the second.
+
+    The dialect defines these attributes for functions:
+
+    | Attribute | On | Meaning |
+    |---|---|---|
+    | `dtensor.mesh` | function | The mesh it runs on, where no layout says so |
+    | `dtensor.per_device` | function | It is a per-device program |
+    | `dtensor.program` | function | The name that it shares with the functions, on other meshes, that run with it |
+    | `dtensor.index` | argument, result | Its position among those of the whole program |
+    | `dtensor.layout` | argument, result | How it lies on the mesh |
+    | `dtensor.global_shape` | argument, result | In a per-device program, the shape of the whole tensor |
+    | `dtensor.unsigned` | argument, result | Files hold its signless integers as unsigned |
+    | `dtensor.donated` | argument | A result may overwrite it |
+  }];
+
+  let useDefaultAttributePrinterParser = 1;
+  let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+
+  let extraClassDeclaration = [{
+    static constexpr StringLiteral kMeshAttr = "dtensor.mesh";
+    static constexpr StringLiteral kPerDeviceAttr = "dtensor.per_device";
+    static constexpr StringLiteral kProgramAttr = "dtensor.program";
+    static constexpr StringLiteral kIndexAttr = "dtensor.index";
+    static constexpr StringLiteral kLayoutAttr = "dtensor.layout";
+    static constexpr StringLiteral kGlobalShapeAttr = "dtensor.global_shape";
+    static constexpr StringLiteral kUnsignedAttr = "dtensor.unsigned";
+    static constexpr StringLiteral kDonatedAttr = "dtensor.donated";
+
+  private:
+    void registerAttributes();
+    void registerBytecodeInterface();
+
+  public:
+  }];
+}
+
+#endif // DTENSOR_DIALECT_DTENSOR_DTENSORDIALECT_TD

@@ -1,0 +1,52 @@
+//===- Functions.h - Meshes and layouts of functions ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_DIALECT_DTENSOR_FUNCTIONS_H
+#define DTENSOR_DIALECT_DTENSOR_FUNCTIONS_H
+
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::dtensor {
+
+/// The layout attribute of an argument or a result; null if it has none.
+LayoutAttr getArgLayout(func::FuncOp function, unsigned index);
+LayoutAttr getResultLayout(func::FuncOp function, unsigned index);
+
+/// The attributes of a function's arguments and results, to be edited together.
+/// Setting them one by one takes quadratic time.
+struct BoundaryAttrs {
+  explicit BoundaryAttrs(func::FuncOp function);
+  void applyTo(func::FuncOp function) const;
+
+  SmallVector<NamedAttrList, 0> arguments, results;
+};
+
+/// The mesh that an op's own attributes put it on; null if they do not.
+MeshAttr getOwnMesh(Operation *op);
+
+/// Whether `op` belongs in per-device programs only.
+bool isPerDeviceOp(Operation *op);
+
+/// Whether `function` is marked as a per-device program, or holds ops that make
+/// it one.
+bool isPerDevice(func::FuncOp function);
+
+/// The mesh that `function` runs on; null if nothing in it names one. Naming
+/// two is an error.
+FailureOr<MeshAttr> findMesh(func::FuncOp function);
+
+/// Calls `action` on each function of `module` that is a global program on a
+/// mesh, after checking that all of them can be partitioned.
+LogicalResult forEachGlobalFunction(
+    ModuleOp module,
+    function_ref<LogicalResult(func::FuncOp, MeshAttr)> action);
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_DIALECT_DTENSOR_FUNCTIONS_H

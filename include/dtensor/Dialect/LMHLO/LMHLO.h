@@ -1,0 +1,22 @@
+//===- LMHLO.h - Collectives on buffers -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_DIALECT_LMHLO_LMHLO_H
+#define DTENSOR_DIALECT_LMHLO_LMHLO_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dtensor/Dialect/LMHLO/LMHLODialect.h.inc"
+
+#define GET_OP_CLASSES
+#include "dtensor/Dialect/LMHLO/LMHLOOps.h.inc"
+
+#endif // DTENSOR_DIALECT_LMHLO_LMHLO_H

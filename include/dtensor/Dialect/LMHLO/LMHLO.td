@@ -1,0 +1,152 @@
+//===- LMHLO.td - Collectives on buffers ----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_DIALECT_LMHLO_LMHLO_TD
+#define DTENSOR_DIALECT_LMHLO_LMHLO_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def LMHLO_Dialect : Dialect {
+  let name = "lmhlo";
+  let cppNamespace = "::mlir::lmhlo";
+  let summary = "Collectives on buffers";
+  let description = [{
+    The collectives of the `lmhlo` dialect that XLA once had, under their names
+    and in their generic form. Meshes are gone at this level: a *replica* is a
+    rank of the run, and groups are tables of replicas.
+
+    `replica_groups` has a row for each group, in the order of its members. An
+    empty table is one group of all replicas, and -1 pads a short row of an
+    `all_reduce`. A replica that runs the op must be in the table.
+  }];
+}
+
+class LMHLO_Op<string mnemonic, list<Trait> traits = []>
+    : Op<LMHLO_Dialect, mnemonic, traits>;
+
+defvar LMHLO_Buffer = AnyStaticShapeMemRef;
+
+class LMHLO_GroupOp<string mnemonic, dag extraArguments = (ins)>
+    : LMHLO_Op<mnemonic, [SameVariadicOperandSize]> {
+  let arguments = !con((ins
+    Arg<Variadic<LMHLO_Buffer>, "", [MemRead]>:$inputs,
+    Arg<Variadic<LMHLO_Buffer>, "", [MemWrite]>:$outputs,
+    I64ElementsAttr:$replica_groups), extraArguments);
+  let hasVerifier = 1;
+}
+
+def LMHLO_AllReduceOp : LMHLO_GroupOp<"all_reduce"> {
+  let summary = "reduces each input over a group, into every member's output";
+  let description = [{
+    The region combines two scalars.
+
+    Constraints:
+    - Each output has the shape of its input, and all have one element type.
+  }];
+  let regions = (region SizedRegion<1>:$computation);
+}
+
+def LMHLO_ReduceScatterOp
+    : LMHLO_GroupOp<"reduce_scatter", (ins I64Attr:$scatter_dimension)> {
+  let summary = "reduces each input over a group; member k keeps block k";
+  let description = [{
+    The region combines two scalars.
+
+    Constraints:
+    - Each input is one output for each member, joined along the dim.
+    - All buffers have one element type.
+  }];
+  let regions = (region SizedRegion<1>:$computation);
+}
+
+def LMHLO_AllGatherOp
+    : LMHLO_GroupOp<"all_gather", (ins I64Attr:$all_gather_dimension)> {
+  let summary = "concatenates the members' inputs";
+  let description = [{
+    Constraints:
+    - Each output is one input for each member, joined along the dim.
+  }];
+}
+
+def LMHLO_AllToAllOp
+    : LMHLO_GroupOp<"all_to_all", (ins I64Attr:$split_dimension)> {
+  let summary = "sends block k of each input to member k";
+  let description = [{
+    Block `k` of an output is what member `k` sent.
+
+    Constraints:
+    - Each output has the shape of its input, and the group divides the dim.
+  }];
+}
+
+def LMHLO_BroadcastOp : LMHLO_GroupOp<"collective_broadcast"> {
+  let summary = "copies the first member's inputs to every member's outputs";
+  let description = [{
+    Constraints:
+    - Each output has the shape of its input.
+  }];
+}
+
+def LMHLO_CollectivePermuteOp : LMHLO_Op<"collective_permute", [
+    AllShapesMatch<["input", "output"]>,
+    AllElementTypesMatch<["input", "output"]>]> {
+  let summary = "copies each source's input to its target's output";
+  let description = [{
+    A replica that is no target gets zeros.
+
+    Constraints:
+    - The pairs are rows of two replicas, and no source or target is repeated.
+  }];
+  let arguments = (ins Arg<LMHLO_Buffer, "", [MemRead]>:$input,
+                       Arg<LMHLO_Buffer, "", [MemWrite]>:$output,
+                       I64ElementsAttr:$source_target_pairs);
+  let hasVerifier = 1;
+}
+
+def LMHLO_SendOp : LMHLO_Op<"send", [MemoryEffects<[MemWrite]>]> {
+  let summary = "sends each source's buffer to its target";
+  let description = [{
+    Blocks until the target reaches its `lmhlo.recv`. A replica that is no
+    source does nothing.
+
+    Constraints:
+    - Those of `lmhlo.collective_permute`.
+  }];
+  let arguments = (ins Arg<LMHLO_Buffer, "", [MemRead]>:$input,
+                       I64ElementsAttr:$source_target_pairs);
+  let hasVerifier = 1;
+}
+
+def LMHLO_RecvOp : LMHLO_Op<"recv", [MemoryEffects<[MemWrite]>]> {
+  let summary = "receives each target's buffer from its source";
+  let description = [{
+    The other end of `lmhlo.send`. A replica that is no target leaves its buffer
+    as it is.
+
+    Constraints:
+    - Those of `lmhlo.collective_permute`.
+  }];
+  let arguments = (ins Arg<LMHLO_Buffer, "", [MemWrite]>:$output,
+                       I64ElementsAttr:$source_target_pairs);
+  let hasVerifier = 1;
+}
+
+def LMHLO_ReplicaIdOp : LMHLO_Op<"replica_id", [Pure]> {
+  let summary = "the replica that runs the op";
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def LMHLO_ReturnOp : LMHLO_Op<"return", [
+    Pure, Terminator, ParentOneOf<["AllReduceOp", "ReduceScatterOp"]>]> {
+  let summary = "ends the region of a reduction";
+  let arguments = (ins AnyType:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+#endif // DTENSOR_DIALECT_LMHLO_LMHLO_TD

@@ -1,0 +1,74 @@
+//===- Program.h - From text to a running program -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_DRIVER_PROGRAM_H
+#define DTENSOR_DRIVER_PROGRAM_H
+
+#include "dtensor/Runtime/Executable.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace mlir::dtensor {
+
+/// A module and its partitioned form. Errors come back as the text of MLIR's
+/// diagnostics, with their locations.
+///
+/// An *entry* names a function of the source. Empty means `main`, or the only
+/// public function.
+class Program {
+public:
+  /// Parses text or bytecode, and runs `--dtensor-partition` with `options`.
+  static llvm::Expected<std::unique_ptr<Program>>
+  create(std::unique_ptr<llvm::MemoryBuffer> source, StringRef options = "");
+
+  ModuleOp getGlobalModule() { return *global; }
+  ModuleOp getLocalModule() { return *local; }
+
+  /// The remarks and warnings so far.
+  ArrayRef<std::string> getRemarks() const { return remarks; }
+
+  /// The names of the public functions.
+  SmallVector<std::string> getEntries();
+
+  /// The collectives of `entry`, and the most that one device sends and
+  /// computes.
+  llvm::Expected<llvm::json::Value> getReport(StringRef entry = "");
+
+  /// The most memory that one device needs. Plans buffers, but makes no code.
+  llvm::Expected<size_t> getPeakMemory(StringRef entry = "");
+
+  llvm::Expected<dtensor_runtime::Image> compile(StringRef entry = "");
+
+  /// Compiles what `entry` must agree with: a global function on one device, or
+  /// a per-device function with no optimization.
+  llvm::Expected<dtensor_runtime::Image> compileReference(StringRef entry = "");
+
+private:
+  Program();
+
+  /// Runs `action`, and turns the diagnostics of its failure into an error.
+  llvm::Error diagnose(function_ref<LogicalResult()> action);
+
+  /// The functions of `module` that make up `entry`.
+  FailureOr<SmallVector<func::FuncOp>> findFunctions(ModuleOp module,
+                                                     StringRef entry);
+
+  llvm::Expected<dtensor_runtime::Image> lower(ModuleOp module, StringRef entry,
+                                               bool emitCode);
+
+  MLIRContext context;
+  llvm::SourceMgr sources;
+  OwningOpRef<ModuleOp> global, local;
+  SmallVector<std::string> remarks;
+};
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_DRIVER_PROGRAM_H

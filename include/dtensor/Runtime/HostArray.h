@@ -1,0 +1,77 @@
+//===- HostArray.h - Whole arrays in memory -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_RUNTIME_HOSTARRAY_H
+#define DTENSOR_RUNTIME_HOSTARRAY_H
+
+#include "dtensor/Runtime/ElementType.h"
+
+#include <memory>
+#include <random>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace dtensor_runtime {
+
+using Shape = std::vector<int64_t>;
+
+/// The bytes of an array. Throws if they cannot be counted.
+size_t getNumBytes(ElementType type, const Shape &shape);
+
+/// Like `float32[2, 3]`.
+std::string describe(ElementType type, const Shape &shape);
+
+/// Uninitialized memory, aligned for any vector.
+class Buffer {
+public:
+  Buffer() = default;
+  /// Throws if there is not enough memory.
+  explicit Buffer(size_t size);
+
+  std::byte *data() const { return memory.get(); }
+
+private:
+  struct Free {
+    void operator()(std::byte *pointer) const { std::free(pointer); }
+  };
+  std::unique_ptr<std::byte, Free> memory;
+};
+
+/// A row-major array.
+struct HostArray {
+  HostArray(ElementType type, Shape shape)
+      : type(type), shape(std::move(shape)), buffer(getNumBytes()) {}
+
+  /// Floats between -1 and 1, and small integers of both signs.
+  static HostArray random(ElementType type, Shape shape,
+                          std::mt19937_64 &engine);
+
+  size_t getNumBytes() const {
+    return dtensor_runtime::getNumBytes(type, shape);
+  }
+  size_t getNumElements() const { return getNumBytes() / getSize(type); }
+
+  ElementType type;
+  Shape shape;
+  Buffer buffer;
+};
+
+/// Describes the first element at which `got` differs from `want`; empty if
+/// none does. Integers must be equal. Floats may differ by `tolerance` times
+/// the largest finite magnitude in `want`, and must be NaN or infinite alike.
+std::string findDifference(const HostArray &got, const HostArray &want,
+                           double tolerance);
+
+/// What reordering the sums of a program typically stays within.
+double getDefaultTolerance(ElementType type);
+
+/// The elements in nested brackets.
+std::string format(const HostArray &array);
+
+} // namespace dtensor_runtime
+
+#endif // DTENSOR_RUNTIME_HOSTARRAY_H

@@ -1,0 +1,30 @@
+//===- Npy.h - NumPy's file formats ---------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_RUNTIME_NPY_H
+#define DTENSOR_RUNTIME_NPY_H
+
+#include "dtensor/Runtime/HostArray.h"
+
+#include <string_view>
+
+namespace dtensor_runtime {
+
+/// Reads the contents of a `.npy` file, in either byte order and either element
+/// order. NumPy stores `bfloat16` as two raw bytes. Throws on anything else.
+HostArray parseNpy(std::string_view bytes);
+std::string formatNpy(const HostArray &array);
+
+/// Reads a `.npy` file, or the arrays of a `.npz` file with their names.
+std::vector<std::pair<std::string, HostArray>>
+loadArrays(const std::string &path);
+
+/// Writes a `.npz` file of `arr_0`, `arr_1` and so on, whole or not at all.
+void saveArrays(const std::string &path, const std::vector<HostArray> &arrays);
+
+} // namespace dtensor_runtime
+
+#endif // DTENSOR_RUNTIME_NPY_H

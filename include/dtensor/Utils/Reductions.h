@@ -1,0 +1,44 @@
+//===- Reductions.h - Reductions as scalar ops ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_UTILS_REDUCTIONS_H
+#define DTENSOR_UTILS_REDUCTIONS_H
+
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+
+#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+
+namespace mlir::dtensor {
+
+/// The scalar constant that leaves every value unchanged under `reduction`.
+/// For a float sum that is -0.0, since -0.0 + 0.0 is 0.0.
+Attribute getIdentity(Reduction reduction, Type elementType);
+
+/// Whether the scalar constant `value` is the identity, or a zero of either
+/// sign under a sum.
+bool isIdentity(Reduction reduction, Attribute value, Type elementType);
+
+/// Whether reducing a value with itself gives that value.
+bool isIdempotent(Reduction reduction);
+
+/// Combines two scalars. A mean combines as a sum.
+Value createCombine(OpBuilder &builder, Location loc, Reduction reduction,
+                    Value lhs, Value rhs);
+
+/// The reduction that the binary op `op` is a step of, if any.
+std::optional<Reduction> matchCombine(Operation *op);
+
+/// The reduction by which a region turns `accumulator` into `yielded`, if
+/// that is the only use it makes of either.
+std::optional<Reduction> matchAccumulation(Value accumulator, Value yielded);
+
+/// Whether `op` adds to its one result the products of its two inputs, with at
+/// most a numeric cast on each.
+bool isSumOfProducts(linalg::LinalgOp op);
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_UTILS_REDUCTIONS_H

@@ -1,0 +1,5 @@
+add_dtensor_library(DTensorAnalysis
+  FreeValues.cpp
+  Ranks.cpp
+  Report.cpp
+  LINK DTensorUtils)

@@ -1,0 +1,57 @@
+//===- Ranks.cpp - The ranks that run a program ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Analysis/Ranks.h"
+
+#include "dtensor/Dialect/DTensor/Functions.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+SmallVector<func::FuncOp> dtensor::getProgram(func::FuncOp function) {
+  Attribute name = function->getAttr(DTensorDialect::kProgramAttr);
+  if (!name)
+    return {function};
+  return llvm::filter_to_vector(
+      function->getBlock()->getOps<func::FuncOp>(), [&](func::FuncOp other) {
+        return other->getAttr(DTensorDialect::kProgramAttr) == name;
+      });
+}
+
+FailureOr<Ranks> Ranks::get(func::FuncOp function) {
+  SmallVector<MeshAttr> meshes;
+  for (func::FuncOp part : getProgram(function)) {
+    FailureOr<MeshAttr> mesh = findMesh(part);
+    if (failed(mesh))
+      return failure();
+    if (llvm::is_contained(meshes, *mesh))
+      return part.emitError("is the second function of its program on ")
+             << *mesh;
+    meshes.push_back(*mesh);
+  }
+
+  // Kind, id, mesh and position. A function with no mesh has one device.
+  SmallVector<std::tuple<StringRef, int64_t, size_t, int64_t>> order;
+  Ranks result;
+  for (auto [index, mesh] : llvm::enumerate(meshes)) {
+    int64_t count = mesh ? mesh.getNumDevices() : 1;
+    result.ranks[mesh].resize(count);
+    for (int64_t position : llvm::seq(count))
+      order.emplace_back(mesh ? mesh.getKind() : "",
+                         mesh ? mesh.getDeviceId(position) : 0, index,
+                         position);
+  }
+  llvm::sort(order);
+
+  std::optional<std::pair<StringRef, int64_t>> previous;
+  int64_t device = -1;
+  for (auto [kind, id, index, position] : order) {
+    device += std::exchange(previous, {{kind, id}}) != std::pair(kind, id);
+    result.ranks[meshes[index]][position] = result.devices.size();
+    result.devices.push_back(device);
+  }
+  return result;
+}

@@ -1,0 +1,1 @@
+add_dtensor_library(DTensorCAPI DTensor.cpp LINK DTensorDriver)

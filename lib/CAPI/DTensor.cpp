@@ -1,0 +1,232 @@
+//===- DTensor.cpp - The C interface --------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor-c/DTensor.h"
+
+#include "dtensor/Driver/Program.h"
+#include "dtensor/Runtime/Error.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <mutex>
+
+using namespace dtensor_runtime;
+using mlir::dtensor::Program;
+
+struct DTensorProgram {
+  std::unique_ptr<Program> program;
+  /// A program's context serves one thread at a time.
+  std::mutex mutex = {};
+};
+
+struct DTensorExecutable : Executable {
+  using Executable::Executable;
+};
+
+struct DTensorArray {
+  ShardedArray array;
+};
+
+static thread_local std::string lastError;
+
+/// Runs `action`. If it throws, keeps the message and returns null or false.
+template <typename Action>
+static auto guard(Action action) -> decltype(action()) {
+  try {
+    return action();
+  } catch (const std::exception &error) {
+    lastError = error.what();
+    return {};
+  }
+}
+
+template <typename T>
+static T unwrap(llvm::Expected<T> expected) {
+  if (!expected)
+    throw Error(llvm::toString(expected.takeError()));
+  return std::move(*expected);
+}
+
+static void verifySize(size_t size, ElementType type, const Shape &shape) {
+  if (size != getNumBytes(type, shape))
+    throw Error(describe(type, shape) + " does not take " +
+                std::to_string(size) + " bytes");
+}
+
+static void print(mlir::ModuleOp module, DTensorStringCallback callback,
+                  void *context) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  module.print(os, mlir::OpPrintingFlags().assumeVerified());
+  callback(text.data(), text.size(), context);
+}
+
+const char *dtensorGetError() { return lastError.c_str(); }
+
+//===----------------------------------------------------------------------===//
+// Programs
+//===----------------------------------------------------------------------===//
+
+DTensorProgram *dtensorProgramCreate(const char *source, size_t size,
+                                     const char *options) {
+  return guard([&] {
+    auto buffer =
+        llvm::MemoryBuffer::getMemBufferCopy({source, size}, "<program>");
+    return new DTensorProgram{
+        unwrap(Program::create(std::move(buffer), options))};
+  });
+}
+
+void dtensorProgramDestroy(DTensorProgram *program) { delete program; }
+
+void dtensorProgramPrintGlobal(DTensorProgram *program,
+                               DTensorStringCallback callback, void *context) {
+  std::lock_guard lock(program->mutex);
+  print(program->program->getGlobalModule(), callback, context);
+}
+
+void dtensorProgramPrintLocal(DTensorProgram *program,
+                              DTensorStringCallback callback, void *context) {
+  std::lock_guard lock(program->mutex);
+  print(program->program->getLocalModule(), callback, context);
+}
+
+void dtensorProgramGetRemarks(DTensorProgram *program,
+                              DTensorStringCallback callback, void *context) {
+  std::lock_guard lock(program->mutex);
+  for (const std::string &remark : program->program->getRemarks())
+    callback(remark.data(), remark.size(), context);
+}
+
+bool dtensorProgramGetReport(DTensorProgram *program,
+                             DTensorStringCallback callback, void *context) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    std::string text =
+        llvm::formatv("{0}", unwrap(program->program->getReport()));
+    callback(text.data(), text.size(), context);
+    return true;
+  });
+}
+
+bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    *bytes = unwrap(program->program->getPeakMemory());
+    return true;
+  });
+}
+
+DTensorExecutable *dtensorProgramCompile(DTensorProgram *program) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    return new DTensorExecutable(unwrap(program->program->compile()));
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Executables
+//===----------------------------------------------------------------------===//
+
+void dtensorExecutableDestroy(DTensorExecutable *executable) {
+  delete executable;
+}
+
+size_t dtensorExecutableGetNumResults(const DTensorExecutable *executable) {
+  return executable->getImage().results.size();
+}
+
+size_t dtensorExecutableGetNumRanks(const DTensorExecutable *executable) {
+  return executable->getImage().devices.size();
+}
+
+void dtensorExecutableGetStats(const DTensorExecutable *executable,
+                               DTensorRankStats *stats) {
+  for (const RankStats &rank : executable->getStats())
+    *stats++ = {rank.bytesSent, rank.bytesReceived, rank.seconds,
+                rank.communicationSeconds};
+}
+
+DTensorArray *dtensorExecutablePlace(const DTensorExecutable *executable,
+                                     size_t index, const void *data,
+                                     size_t size) {
+  return guard([&] {
+    if (index >= executable->getImage().arguments.size())
+      throw Error("the program has no argument " + std::to_string(index));
+    const auto &spec = executable->getImage().arguments[index].spec;
+    verifySize(size, spec->type, spec->shape);
+    return new DTensorArray{{spec, static_cast<const std::byte *>(data)}};
+  });
+}
+
+bool dtensorExecutableAccepts(const DTensorExecutable *executable, size_t index,
+                              const DTensorArray *array) {
+  const auto &arguments = executable->getImage().arguments;
+  return index < arguments.size() &&
+         arguments[index].spec->isCompatible(array->array.getSpec());
+}
+
+bool dtensorExecutableRun(DTensorExecutable *executable,
+                          DTensorArray *const *arguments, size_t numArguments,
+                          DTensorArray **results) {
+  return guard([&] {
+    std::vector<ShardedArray *> arrays(numArguments);
+    for (size_t index = 0; index < numArguments; ++index)
+      arrays[index] = &arguments[index]->array;
+    for (ShardedArray &result : executable->run(arrays))
+      *results++ = new DTensorArray{std::move(result)};
+    return true;
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Arrays
+//===----------------------------------------------------------------------===//
+
+void dtensorArrayDestroy(DTensorArray *array) { delete array; }
+
+DTensorArray *dtensorArrayCopy(const DTensorArray *array) {
+  return guard([&] { return new DTensorArray{array->array.copy()}; });
+}
+
+bool dtensorArrayIsDeleted(const DTensorArray *array) {
+  return array->array.isDeleted();
+}
+
+const char *dtensorArrayGetLayout(const DTensorArray *array) {
+  return array->array.getSpec().layout.c_str();
+}
+
+size_t dtensorArrayGetNumShards(const DTensorArray *array) {
+  return array->array.getSpec().shards.size();
+}
+
+const int64_t *dtensorArrayGetShardShape(const DTensorArray *array,
+                                         size_t *rank) {
+  const Shape &shape = array->array.getSpec().blockShape;
+  *rank = shape.size();
+  return shape.data();
+}
+
+bool dtensorArrayGather(const DTensorArray *array, void *data, size_t size) {
+  return guard([&] {
+    const TensorSpec &spec = array->array.getSpec();
+    verifySize(size, spec.type, spec.shape);
+    array->array.gather(static_cast<std::byte *>(data));
+    return true;
+  });
+}
+
+bool dtensorArrayGetShard(const DTensorArray *array, size_t shard, void *data,
+                          size_t size) {
+  return guard([&] {
+    const TensorSpec &spec = array->array.getSpec();
+    verifySize(size, spec.type, spec.blockShape);
+    std::copy_n(array->array.getBlock(shard), size,
+                static_cast<std::byte *>(data));
+    return true;
+  });
+}

@@ -1,0 +1,166 @@
+//===- Bufferize.cpp - Tensors to buffers ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "RegionBuffers.h"
+#include "dtensor/Codegen/Passes.h"
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Utils/Buffers.h"
+#include "dtensor/Utils/Tensors.h"
+
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+
+namespace mlir::dtensor {
+#define GEN_PASS_DEF_BUFFERIZE
+#include "dtensor/Codegen/Passes.h.inc"
+} // namespace mlir::dtensor
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+SmallVector<std::optional<unsigned>>
+dtensor::assignDonations(func::FuncOp function) {
+  DenseMap<Type, SmallVector<unsigned>> available;
+  for (unsigned index : llvm::reverse(llvm::seq(function.getNumArguments())))
+    if (function.getArgAttr(index, DTensorDialect::kDonatedAttr))
+      available[function.getArgumentTypes()[index]].push_back(index);
+  return llvm::map_to_vector(function.getResultTypes(), [&](Type type) {
+    SmallVector<unsigned> &donors = available[type];
+    return donors.empty() ? std::nullopt : std::optional(donors.pop_back_val());
+  });
+}
+
+/// The buffer that holds a tensor or a scalar at a function's boundary.
+static MemRefType getBoundaryType(Type type) {
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    return MemRefType::get(tensor.getShape(), tensor.getElementType());
+  return MemRefType::get({}, type);
+}
+
+static LogicalResult verifyCompilable(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("needs a body of one block to be compiled");
+  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
+                                            function.getResultTypes())) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    Type element = tensor ? tensor.getElementType() : type;
+    if ((tensor && !tensor.hasStaticShape()) ||
+        !isa<IntegerType, IndexType, FloatType, ComplexType>(element))
+      return function.emitError("cannot be compiled with ")
+             << type << "; it needs scalars and tensors of static shape";
+  }
+  WalkResult result = function.walk([](func::CallOp call) -> WalkResult {
+    return call.emitOpError("cannot be compiled, as it could not be inlined");
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// Gives each use of an empty or a splat tensor a tensor of its own, made just
+/// before it. Shared ones would conflict, and live long.
+static void unshareInitialValues(func::FuncOp function) {
+  OpBuilder builder(function.getContext());
+  function.walk([&](Operation *op) {
+    auto structured = dyn_cast<linalg::LinalgOp>(op);
+    for (OpOperand &use : op->getOpOperands()) {
+      auto type = dyn_cast<RankedTensorType>(use.get().getType());
+      if (!type || !type.hasStaticShape())
+        continue;
+      builder.setInsertionPoint(op);
+      bool isOverwritten =
+          structured && structured.isDpsInit(&use) &&
+          !structured.payloadUsesValueFromOperand(&use) &&
+          structured.getMatchingIndexingMap(&use).isPermutation();
+      if (isOverwritten || use.get().getDefiningOp<tensor::EmptyOp>()) {
+        use.set(
+            tensor::EmptyOp::create(builder, op->getLoc(), type, ValueRange()));
+      } else if (Attribute splat = matchSplat(use.get())) {
+        Value scalar =
+            createScalar(builder, op->getLoc(), splat, type.getElementType());
+        use.set(createFilled(
+            builder, op->getLoc(),
+            getAsIndexOpFoldResult(op->getContext(), type.getShape()), scalar));
+      }
+    }
+  });
+  eraseDeadOps(function);
+}
+
+/// Makes the arguments of `function` read-only buffers, and has it return
+/// buffers.
+static void bufferizeBoundary(func::FuncOp function) {
+  Block &body = function.front();
+  auto builder = OpBuilder::atBlockBegin(&body);
+  for (BlockArgument argument : body.getArguments()) {
+    Type type = argument.getType();
+    argument.setType(getBoundaryType(type));
+    Operation *read =
+        isa<TensorType>(type)
+            ? bufferization::ToTensorOp::create(
+                  builder, argument.getLoc(), type, argument,
+                  /*restrict=*/true, /*writable=*/false)
+            : memref::LoadOp::create(builder, argument.getLoc(), argument)
+                  .getOperation();
+    argument.replaceAllUsesExcept(read->getResult(0), read);
+  }
+
+  Operation *terminator = body.getTerminator();
+  builder.setInsertionPoint(terminator);
+  for (OpOperand &returned : terminator->getOpOperands()) {
+    Value value = returned.get();
+    if (!isa<TensorType>(value.getType()))
+      value = tensor::FromElementsOp::create(
+          builder, value.getLoc(), RankedTensorType::get({}, value.getType()),
+          value);
+    // Any layout will do, as the value is copied out.
+    Type type = bufferization::getMemRefTypeWithFullyDynamicLayout(
+        getTensorType(value));
+    returned.set(bufferization::ToBufferOp::create(builder, value.getLoc(),
+                                                   type, value,
+                                                   /*read_only=*/true));
+  }
+}
+
+/// Copies what `function` returns to arguments.
+static void moveResultsToArguments(func::FuncOp function) {
+  Block &body = function.front();
+  SmallVector<Value> targets;
+  for (auto [type, donor] :
+       llvm::zip_equal(function.getResultTypes(), assignDonations(function)))
+    targets.push_back(
+        donor ? body.getArgument(*donor)
+              : body.addArgument(getBoundaryType(type), function.getLoc()));
+
+  Operation *terminator = body.getTerminator();
+  OpBuilder builder(terminator);
+  createParallelCopy(builder, terminator->getLoc(), terminator->getOperands(),
+                     targets);
+  terminator->setOperands({});
+  function.removeArgAttrsAttr();
+  function.removeResAttrsAttr();
+  function.setType(builder.getFunctionType(body.getArgumentTypes(), {}));
+}
+
+namespace {
+struct BufferizePass : dtensor::impl::BufferizeBase<BufferizePass> {
+  void runOnOperation() override {
+    bufferization::OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    bufferization::BufferizationState state;
+
+    for (auto function :
+         llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      if (failed(verifyCompilable(function)))
+        return signalPassFailure();
+      unshareInitialValues(function);
+      bufferizeBoundary(function);
+      if (failed(
+              bufferization::runOneShotBufferize(function, options, state)) ||
+          failed(pinRegionBuffers(function)))
+        return signalPassFailure();
+      moveResultsToArguments(function);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,94 @@
+//===- ContractionsToBlas.cpp - Contractions as calls of BLAS -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Gemm.h"
+#include "dtensor/Codegen/Passes.h"
+#include "dtensor/Utils/Buffers.h"
+#include "dtensor/Utils/Indices.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/Matchers.h"
+
+namespace mlir::dtensor {
+#define GEN_PASS_DEF_CONTRACTIONSTOBLAS
+#include "dtensor/Codegen/Passes.h.inc"
+} // namespace mlir::dtensor
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// Erases the fill with zeros that `op` starts from, if nothing with an effect
+/// stands between them.
+static bool absorbZeroFill(linalg::GenericOp op) {
+  Operation *previous = op->getPrevNode();
+  while (previous && isMemoryEffectFree(previous))
+    previous = previous->getPrevNode();
+  auto fill = dyn_cast_if_present<linalg::FillOp>(previous);
+  if (!fill || fill.getOutputs()[0] != op.getOutputs()[0] ||
+      !matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
+    return false;
+  fill.erase();
+  return true;
+}
+
+static void lower(linalg::GenericOp op, const Gemm &gemm,
+                  SymbolTable &symbols) {
+  OpBuilder builder(op);
+  Location loc = op.getLoc();
+  auto index = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(builder, loc, value);
+  };
+
+  // Nonzero if the call adds to C, and zero if it overwrites C.
+  Value accumulates = index(!absorbZeroFill(op));
+  SmallVector<Value, 3> offsets(3, index(0));
+  for (const Gemm::Loop &outer : gemm.outer) {
+    Value begin = index(0), end = index(outer.size);
+    auto loop = scf::ForOp::create(builder, loc, begin, end, index(1));
+    builder.setInsertionPointToStart(loop.getBody());
+    Value trip = loop.getInductionVar();
+    for (auto [offset, stride] : llvm::zip_equal(offsets, outer.strides))
+      offset = builder.createOrFold<arith::AddIOp>(
+          loc, offset, createAffine(builder, loc, trip, stride));
+    if (outer.strides[Gemm::C] == 0)
+      accumulates = arith::OrIOp::create(builder, loc, accumulates, trip);
+  }
+
+  Type type = getElementTypeOrSelf(op.getOutputs()[0]);
+  SmallVector<Value> arguments{index(gemm.m.size), index(gemm.n.size),
+                               index(gemm.k.size)};
+  auto addMatrix = [&](Gemm::Operand operand, const Gemm::Loop &rows,
+                       const Gemm::Loop &columns) {
+    Value base = createDataPointer(builder, loc, op->getOperand(operand));
+    Value offset = arith::IndexCastOp::create(
+        builder, loc, builder.getI64Type(), offsets[operand]);
+    arguments.append(
+        {LLVM::GEPOp::create(builder, loc, base.getType(), type, base, offset),
+         index(rows.strides[operand]), index(columns.strides[operand])});
+  };
+  addMatrix(Gemm::A, gemm.m, gemm.k);
+  addMatrix(Gemm::B, gemm.k, gemm.n);
+  addMatrix(Gemm::C, gemm.m, gemm.n);
+  arguments.push_back(accumulates);
+  createRuntimeCall(builder, loc, symbols,
+                    type.isF32() ? "dtensorSgemm" : "dtensorDgemm", arguments);
+  op.erase();
+}
+
+namespace {
+struct ContractionsToBlasPass
+    : dtensor::impl::ContractionsToBlasBase<ContractionsToBlasPass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    getOperation().walk([&](linalg::GenericOp op) {
+      if (!Gemm::isCandidate(op))
+        return;
+      if (std::optional<Gemm> gemm = Gemm::match(op))
+        lower(op, *gemm, symbols);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,105 @@
+//===- PlanArena.cpp - All buffers in one arena ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Codegen/Passes.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Planner/ArenaPlanner.h"
+#include "dtensor/Utils/Buffers.h"
+
+namespace mlir::dtensor {
+#define GEN_PASS_DEF_PLANARENA
+#include "dtensor/Codegen/Passes.h.inc"
+} // namespace mlir::dtensor
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// Far more than any machine has, and far less than would overflow.
+static constexpr double kMaxTotalBytes = 0x1p60;
+
+namespace {
+/// When an op starts and ends, counted in ops.
+struct Span {
+  int64_t begin, end;
+};
+} // namespace
+
+static DenseMap<Operation *, Span> getSpans(Operation *root) {
+  DenseMap<Operation *, Span> spans;
+  int64_t time = 0;
+  root->walk([&](Operation *op, const WalkStage &stage) {
+    if (stage.isBeforeAllRegions())
+      spans[op].begin = time++;
+    spans[op].end = time;
+  });
+  return spans;
+}
+
+/// The ops of the block of `alloc` that touch its memory, or hold ops that do.
+static SmallVector<Operation *> getAccessors(memref::AllocOp alloc) {
+  SmallVector<Operation *> ops;
+  for (OpOperand *use : getAliasUses(alloc))
+    if (!isa<ViewLikeOpInterface>(use->getOwner()))
+      ops.push_back(alloc->getBlock()->findAncestorOpInBlock(*use->getOwner()));
+  if (ops.empty())
+    ops.push_back(alloc);
+  return ops;
+}
+
+namespace {
+struct PlanArenaPass : dtensor::impl::PlanArenaBase<PlanArenaPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function.isExternal())
+      return;
+    DenseMap<Operation *, Span> spans = getSpans(function);
+    auto isEarlier = [&](Operation *lhs, Operation *rhs) {
+      return spans[lhs].begin < spans[rhs].begin;
+    };
+
+    IRRewriter rewriter(&getContext());
+    SmallVector<memref::AllocOp> allocs;
+    SmallVector<Lifetime> lifetimes;
+    double totalBytes = 0;
+    function.walk([&](memref::AllocOp alloc) {
+      SmallVector<Operation *> accessors = getAccessors(alloc);
+      auto [first, last] =
+          std::minmax_element(accessors.begin(), accessors.end(), isEarlier);
+      if (!alloc.getType().hasStaticShape() ||
+          !alloc.getType().getLayout().isIdentity()) {
+        rewriter.setInsertionPointAfter(*last);
+        memref::DeallocOp::create(rewriter, alloc.getLoc(), alloc);
+        return;
+      }
+      double bytes = getTensorBytes(alloc.getType());
+      if ((totalBytes += bytes) > kMaxTotalBytes)
+        return;
+      allocs.push_back(alloc);
+      lifetimes.push_back({spans[*first].begin, spans[*last].end,
+                           alloc.getType().getNumElements() *
+                               getElementBytes(alloc.getType())});
+    });
+    if (totalBytes > kMaxTotalBytes) {
+      function.emitError("needs more memory than can be addressed");
+      return signalPassFailure();
+    }
+
+    ArenaPlan plan = planArena(lifetimes);
+    if (failed(function.insertArgument(
+            function.getNumArguments(),
+            MemRefType::get(plan.size, rewriter.getI8Type()), nullptr,
+            function.getLoc())))
+      return signalPassFailure();
+    for (auto [alloc, offset] : llvm::zip_equal(allocs, plan.offsets)) {
+      rewriter.setInsertionPoint(alloc);
+      rewriter.replaceOpWithNewOp<memref::ViewOp>(
+          alloc, alloc.getType(), function.getArguments().back(),
+          arith::ConstantIndexOp::create(rewriter, alloc.getLoc(), offset),
+          ValueRange());
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,261 @@
+//===- DTensorToLMHLO.cpp - Collectives to lmhlo --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Analysis/Ranks.h"
+#include "dtensor/Conversion/Passes.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Dialect/LMHLO/LMHLO.h"
+#include "dtensor/Utils/Buffers.h"
+#include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Reductions.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::dtensor {
+#define GEN_PASS_DEF_DTENSORTOLMHLO
+#include "dtensor/Conversion/Passes.h.inc"
+} // namespace mlir::dtensor
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+namespace {
+/// Lowers the per-device ops of one function.
+class Lowering {
+public:
+  Lowering(MLIRContext *context, const Ranks &ranks)
+      : rewriter(context), ranks(ranks) {}
+
+  LogicalResult lower(Operation *op);
+
+private:
+  void lower(CoordinateOp op);
+  void lower(AllReduceOp op);
+  void lower(AllGatherOp op);
+  void lower(ReduceScatterOp op);
+  void lower(AllToAllOp op);
+  void lower(BroadcastOp op);
+  void lower(CollectivePermuteOp op);
+
+  DenseIntElementsAttr getTableAttr(ArrayRef<int64_t> entries, int64_t columns);
+  DenseIntElementsAttr getGroupsAttr(MeshAttr mesh, const GroupTable &groups);
+  DenseIntElementsAttr getGroupsAttr(MeshAttr mesh, ArrayRef<Axis> axes);
+  void addComputation(Operation *op, Reduction reduction);
+  void
+  replace(Operation *op,
+          function_ref<void(ValueRange inputs, ValueRange outputs)> create);
+
+  IRRewriter rewriter;
+  const Ranks &ranks;
+};
+} // namespace
+
+DenseIntElementsAttr Lowering::getTableAttr(ArrayRef<int64_t> entries,
+                                            int64_t columns) {
+  int64_t rows = static_cast<int64_t>(entries.size()) / columns;
+  return DenseIntElementsAttr::get(
+      RankedTensorType::get({rows, columns}, rewriter.getI64Type()), entries);
+}
+
+DenseIntElementsAttr Lowering::getGroupsAttr(MeshAttr mesh,
+                                             const GroupTable &groups) {
+  ArrayRef<int64_t> rankAt = ranks.getRanks(mesh);
+  SmallVector<int64_t> entries;
+  for (ArrayRef<int64_t> group : groups)
+    for (int64_t position : group)
+      entries.push_back(rankAt[position]);
+  return getTableAttr(entries, groups.front().size());
+}
+
+DenseIntElementsAttr Lowering::getGroupsAttr(MeshAttr mesh,
+                                             ArrayRef<Axis> axes) {
+  return getGroupsAttr(mesh, getGroups(axes, mesh.getNumDevices()));
+}
+
+void Lowering::addComputation(Operation *op, Reduction reduction) {
+  OpBuilder::InsertionGuard guard(rewriter);
+  Location loc = op->getLoc();
+  Type type = getElementTypeOrSelf(op->getOperand(0));
+  Block *body =
+      rewriter.createBlock(&op->getRegion(0), {}, {type, type}, {loc, loc});
+  lmhlo::ReturnOp::create(rewriter, loc,
+                          createCombine(rewriter, loc, reduction,
+                                        body->getArgument(0),
+                                        body->getArgument(1)));
+}
+
+/// Replaces `op` by what `create` builds on buffers for its tensors.
+void Lowering::replace(Operation *op,
+                       function_ref<void(ValueRange, ValueRange)> create) {
+  Location loc = op->getLoc();
+  SmallVector<Value> inputs, outputs;
+  for (Value operand : op->getOperands())
+    inputs.push_back(createToBuffer(rewriter, loc, operand));
+  for (Value result : op->getResults())
+    outputs.push_back(createBufferLike(rewriter, loc, result));
+  create(inputs, outputs);
+  for (Value &output : outputs)
+    output = createToTensor(rewriter, loc, output);
+  rewriter.replaceOp(op, outputs);
+}
+
+void Lowering::lower(CoordinateOp op) {
+  Location loc = op.getLoc();
+  ArrayRef<int64_t> rankAt = ranks.getRanks(op.getMesh());
+  AxisList axes = resolveAxes(op.getMesh(), op.getAxes());
+  SmallVector<int64_t> coordinates(*llvm::max_element(rankAt) + 1);
+  for (auto [position, rank] : llvm::enumerate(rankAt))
+    coordinates[rank] = getCoordinate(axes, position);
+  Value rank = lmhlo::ReplicaIdOp::create(rewriter, loc);
+  rewriter.replaceOp(op, createLookup(rewriter, loc, coordinates, rank));
+}
+
+void Lowering::lower(AllReduceOp op) {
+  replace(op, [&](ValueRange inputs, ValueRange outputs) {
+    auto groups = getGroupsAttr(op.getMesh(), op.getDeviceGroups().getTable());
+    addComputation(lmhlo::AllReduceOp::create(rewriter, op.getLoc(), inputs,
+                                              outputs, groups),
+                   op.getReduction());
+  });
+}
+
+void Lowering::lower(AllGatherOp op) {
+  replace(op, [&](ValueRange inputs, ValueRange outputs) {
+    lmhlo::AllGatherOp::create(
+        rewriter, op.getLoc(), inputs, outputs,
+        getGroupsAttr(op.getMesh(), op.getSplit().getSplitAxes()),
+        /*all_gather_dimension=*/0);
+  });
+}
+
+void Lowering::lower(ReduceScatterOp op) {
+  replace(op, [&](ValueRange inputs, ValueRange outputs) {
+    auto groups = getGroupsAttr(op.getMesh(), op.getSplit().getSplitAxes());
+    addComputation(lmhlo::ReduceScatterOp::create(rewriter, op.getLoc(), inputs,
+                                                  outputs, groups,
+                                                  /*scatter_dimension=*/0),
+                   op.getReduction());
+  });
+}
+
+void Lowering::lower(AllToAllOp op) {
+  replace(op, [&](ValueRange inputs, ValueRange outputs) {
+    // Both sides are stacks of blocks, but for where their unit dim stands.
+    SmallVector<ReassociationIndices> stack{{0, 1}};
+    for (int64_t dim : llvm::seq<int64_t>(2, op.getType().getRank()))
+      stack.push_back({dim});
+    Location loc = op.getLoc();
+    Value input =
+        memref::CollapseShapeOp::create(rewriter, loc, inputs[0], stack);
+    Value output =
+        memref::CollapseShapeOp::create(rewriter, loc, outputs[0], stack);
+    lmhlo::AllToAllOp::create(
+        rewriter, loc, input, output,
+        getGroupsAttr(op.getMesh(), resolveAxes(op.getMesh(), op.getAxes())),
+        /*split_dimension=*/0);
+  });
+}
+
+void Lowering::lower(BroadcastOp op) {
+  GroupTable groups = op.getDeviceGroups().getTable();
+  AxisList axes = resolveAxes(op.getMesh(), op.getAxes());
+  for (auto &group : groups)
+    std::iter_swap(
+        group.begin(),
+        llvm::find(group, withCoordinate(axes, group.front(), op.getRoot())));
+  replace(op, [&](ValueRange inputs, ValueRange outputs) {
+    lmhlo::BroadcastOp::create(rewriter, op.getLoc(), inputs, outputs,
+                               getGroupsAttr(op.getMesh(), groups));
+  });
+}
+
+void Lowering::lower(CollectivePermuteOp op) {
+  ArrayRef<int64_t> rankAt = ranks.getRanks(op.getMesh());
+  SmallVector<Transfer> transfers = resolveTransfers(op.getPairs());
+  SmallVector<int64_t> pairs;
+  for (ArrayRef<int64_t> group : getGroups(op.getPairAxes(), rankAt.size()))
+    for (auto [sender, receiver] : transfers)
+      pairs.append({rankAt[group[sender]], rankAt[group[receiver]]});
+  replace(op, [&](ValueRange inputs, ValueRange outputs) {
+    lmhlo::CollectivePermuteOp::create(rewriter, op.getLoc(), inputs[0],
+                                       outputs[0], getTableAttr(pairs, 2));
+  });
+}
+
+/// Whether `op` is in the form that `--dtensor-flatten-collectives` leaves.
+static bool isFlat(Operation *op) {
+  auto splitsOnlyStack = [](auto concrete, TypeRange stacks) {
+    return llvm::all_of(llvm::enumerate(stacks), [&](auto stack) {
+      ArrayRef<int64_t> shape = cast<ShapedType>(stack.value()).getShape();
+      Sharding split = concrete.getSplit(stack.index());
+      return !shape.empty() && split.dims[0] == split.getSplitAxes() &&
+             shape[0] == getNumShards(split.dims[0]);
+    });
+  };
+  auto isNotMean = [](auto concrete) {
+    return concrete.getReduction() != Reduction::Mean;
+  };
+  return TypeSwitch<Operation *, bool>(op)
+      .Case<AllReduceOp>(isNotMean)
+      .Case([&](AllGatherOp op) {
+        return splitsOnlyStack(op, op.getResultTypes());
+      })
+      .Case([&](ReduceScatterOp op) {
+        return isNotMean(op) && splitsOnlyStack(op, op.getOperandTypes());
+      })
+      .Case([](AllToAllOp op) {
+        ArrayRef<int64_t> from = op.getInput().getType().getShape();
+        return op.getSplitDim() == 0 && op.getConcatDim() == 1 &&
+               from[1] == 1 && from[0] == op.getType().getDimSize(1) &&
+               from[0] == op.getDeviceGroups().getGroupSize();
+      })
+      .Default([](Operation *op) { return !isa<AllScatterOp>(op); });
+}
+
+LogicalResult Lowering::lower(Operation *op) {
+  if (!isPerDeviceOp(op))
+    return success();
+  auto isStatic = [](Type type) {
+    return cast<ShapedType>(type).hasStaticShape();
+  };
+  if (!llvm::all_of(op->getOperandTypes(), isStatic) || !isFlat(op))
+    return op->emitOpError("is not flat; run --dtensor-flatten-collectives");
+  rewriter.setInsertionPoint(op);
+  TypeSwitch<Operation *>(op)
+      .Case<CoordinateOp, AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp,
+            BroadcastOp, CollectivePermuteOp>(
+          [&](auto concrete) { lower(concrete); });
+  return success();
+}
+
+namespace {
+struct DTensorToLMHLOPass
+    : dtensor::impl::DTensorToLMHLOBase<DTensorToLMHLOPass> {
+  void runOnOperation() override {
+    // Lowering a function can remove the last trace of its mesh.
+    SmallVector<std::pair<func::FuncOp, Ranks>> functions;
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      FailureOr<Ranks> ranks = Ranks::get(function);
+      if (failed(ranks))
+        return signalPassFailure();
+      functions.emplace_back(function, std::move(*ranks));
+    }
+    for (auto &[function, ranks] : functions) {
+      Lowering lowering(&getContext(), ranks);
+      auto lower = [&](Operation *op) {
+        return WalkResult(lowering.lower(op));
+      };
+      if (function.walk(lower).wasInterrupted())
+        return signalPassFailure();
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,17 @@
+add_dtensor_library(DTensorDialect
+  DTensor/AttrSyntax.cpp
+  DTensor/Bytecode.cpp
+  DTensor/CollectiveOps.cpp
+  DTensor/DTensorAttrs.cpp
+  DTensor/DTensorDialect.cpp
+  DTensor/DTensorOps.cpp
+  DTensor/DeviceGroups.cpp
+  DTensor/Functions.cpp
+  DTensor/IndexingOps.cpp
+  DTensor/LayoutOps.cpp
+  DTensor/OpRule.cpp
+  DTensor/SpmdExpander.cpp
+  LINK DTensorSupport)
+
+add_dtensor_library(DTensorLMHLODialect LMHLO/LMHLO.cpp)
+add_dtensor_library(DTensorNCCLDialect NCCL/NCCL.cpp)

@@ -1,0 +1,171 @@
+//===- Bytecode.cpp - Bytecode form of meshes and layouts -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+
+#include "mlir/Bytecode/BytecodeImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// Raised whenever the encoding of an attribute or an op changes. The reader
+/// keeps reading every earlier version.
+static constexpr uint64_t kVersion = 1;
+
+namespace {
+/// Stored in files: add codes, and never renumber one.
+enum class AttrCode : uint64_t { Axis = 0, Dim = 1, Mesh = 2, Layout = 3 };
+} // namespace
+
+template <typename EnumT>
+static LogicalResult readEnum(DialectBytecodeReader &reader, EnumT &result) {
+  uint64_t number = 0;
+  if (failed(reader.readVarInt(number)))
+    return failure();
+  result = static_cast<EnumT>(number);
+  if (static_cast<uint64_t>(result) != number || stringifyEnum(result).empty())
+    return reader.emitError() << "unknown dtensor enum value " << number;
+  return success();
+}
+
+static Attribute readAxis(DialectBytecodeReader &reader) {
+  StringAttr name;
+  int64_t preSize = 0, size = 0;
+  if (failed(reader.readAttribute(name)) ||
+      failed(reader.readSignedVarInt(preSize)) ||
+      failed(reader.readSignedVarInt(size)))
+    return {};
+  return AxisAttr::get(reader.getContext(), name, preSize, size);
+}
+
+static Attribute readDim(DialectBytecodeReader &reader) {
+  SmallVector<AxisAttr> axes;
+  DimKind kind;
+  if (failed(reader.readAttributes(axes)) || failed(readEnum(reader, kind)))
+    return {};
+  return DimAttr::get(reader.getContext(), axes, kind);
+}
+
+static Attribute readMesh(DialectBytecodeReader &reader) {
+  StringRef name, kind;
+  SmallVector<StringAttr> axisNames;
+  SmallVector<int64_t> axisSizes, devices;
+  uint64_t isEmpty = 0;
+  if (failed(reader.readString(name)) ||
+      failed(reader.readAttributes(axisNames)) ||
+      failed(reader.readSignedVarInts(axisSizes)) ||
+      failed(reader.readSignedVarInts(devices)) ||
+      failed(reader.readString(kind)) || failed(reader.readVarInt(isEmpty)))
+    return {};
+  return MeshAttr::getChecked([&] { return reader.emitError(); },
+                              reader.getContext(), name, ArrayRef(axisNames),
+                              ArrayRef(axisSizes), ArrayRef(devices), kind,
+                              isEmpty != 0);
+}
+
+static Attribute readLayout(DialectBytecodeReader &reader) {
+  MeshAttr mesh;
+  SmallVector<DimAttr> dims;
+  SmallVector<AxisAttr> partial;
+  Reduction reduction;
+  if (failed(reader.readAttribute(mesh)) ||
+      failed(reader.readAttributes(dims)) ||
+      failed(reader.readAttributes(partial)) ||
+      failed(readEnum(reader, reduction)))
+    return {};
+  return LayoutAttr::getChecked([&] { return reader.emitError(); },
+                                reader.getContext(), mesh, ArrayRef(dims),
+                                ArrayRef(partial), reduction);
+}
+
+static void write(AxisAttr axis, DialectBytecodeWriter &writer) {
+  writer.writeVarInt(llvm::to_underlying(AttrCode::Axis));
+  writer.writeAttribute(axis.getName());
+  writer.writeSignedVarInt(axis.getPreSize());
+  writer.writeSignedVarInt(axis.getSize());
+}
+
+static void write(DimAttr dim, DialectBytecodeWriter &writer) {
+  writer.writeVarInt(llvm::to_underlying(AttrCode::Dim));
+  writer.writeAttributes(dim.getAxes());
+  writer.writeVarInt(llvm::to_underlying(dim.getKind()));
+}
+
+static void write(MeshAttr mesh, DialectBytecodeWriter &writer) {
+  writer.writeVarInt(llvm::to_underlying(AttrCode::Mesh));
+  writer.writeOwnedString(mesh.getName());
+  writer.writeAttributes(mesh.getAxisNames());
+  writer.writeSignedVarInts(mesh.getAxisSizes());
+  writer.writeSignedVarInts(mesh.getDevices());
+  writer.writeOwnedString(mesh.getKind());
+  writer.writeVarInt(mesh.getIsEmpty());
+}
+
+static void write(LayoutAttr layout, DialectBytecodeWriter &writer) {
+  writer.writeVarInt(llvm::to_underlying(AttrCode::Layout));
+  writer.writeAttribute(layout.getMesh());
+  writer.writeAttributes(layout.getDims());
+  writer.writeAttributes(layout.getPartialAxes());
+  writer.writeVarInt(llvm::to_underlying(layout.getReduction()));
+}
+
+namespace {
+struct DTensorBytecodeInterface : BytecodeDialectInterface {
+  explicit DTensorBytecodeInterface(Dialect *dialect)
+      : BytecodeDialectInterface(dialect) {}
+
+  Attribute readAttribute(DialectBytecodeReader &reader) const override {
+    uint64_t code = 0;
+    if (failed(reader.readVarInt(code)))
+      return {};
+    switch (static_cast<AttrCode>(code)) {
+    case AttrCode::Axis:
+      return readAxis(reader);
+    case AttrCode::Dim:
+      return readDim(reader);
+    case AttrCode::Mesh:
+      return readMesh(reader);
+    case AttrCode::Layout:
+      return readLayout(reader);
+    }
+    reader.emitError() << "unknown dtensor attribute code " << code;
+    return {};
+  }
+
+  LogicalResult writeAttribute(Attribute attr,
+                               DialectBytecodeWriter &writer) const override {
+    return TypeSwitch<Attribute, LogicalResult>(attr)
+        .Case<AxisAttr, DimAttr, MeshAttr, LayoutAttr>([&](auto concrete) {
+          write(concrete, writer);
+          return success();
+        })
+        .Default(failure());
+  }
+
+  void writeVersion(DialectBytecodeWriter &writer) const override {
+    writer.writeVarInt(kVersion);
+  }
+
+  std::unique_ptr<DialectVersion>
+  readVersion(DialectBytecodeReader &reader) const override {
+    uint64_t version = 0;
+    if (failed(reader.readVarInt(version)))
+      return nullptr;
+    if (version > kVersion) {
+      reader.emitError() << "this file needs version " << version
+                         << " of the dtensor dialect, and this is version "
+                         << kVersion;
+      return nullptr;
+    }
+    return std::make_unique<DialectVersion>();
+  }
+};
+} // namespace
+
+void DTensorDialect::registerBytecodeInterface() {
+  addInterfaces<DTensorBytecodeInterface>();
+}

@@ -1,0 +1,141 @@
+//===- DTensorDialect.cpp - The dtensor dialect ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+#include "dtensor/Dialect/DTensor/DTensorDialect.cpp.inc"
+
+namespace {
+struct DTensorAsmInterface : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attr, raw_ostream &os) const override {
+    if (!isa<MeshAttr>(attr))
+      return AliasResult::NoAlias;
+    os << "mesh";
+    return AliasResult::FinalAlias;
+  }
+};
+
+struct DTensorInlinerInterface : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const final {
+    return true;
+  }
+};
+} // namespace
+
+void DTensorDialect::initialize() {
+  registerAttributes();
+  addOperations<
+#define GET_OP_LIST
+#include "dtensor/Dialect/DTensor/DTensorOps.cpp.inc"
+      >();
+  addInterfaces<DTensorAsmInterface, DTensorInlinerInterface>();
+  registerBytecodeInterface();
+}
+
+Operation *DTensorDialect::materializeConstant(OpBuilder &builder,
+                                               Attribute value, Type type,
+                                               Location loc) {
+  return arith::ConstantOp::materialize(builder, value, type, loc);
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes on other dialects' ops
+//===----------------------------------------------------------------------===//
+
+template <typename AttrT>
+static LogicalResult expect(function_ref<InFlightDiagnostic()> emitError,
+                            NamedAttribute attr, StringRef description) {
+  if (isa<AttrT>(attr.getValue()))
+    return success();
+  return emitError() << attr.getName() << " must be " << description;
+}
+
+LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
+                                                       NamedAttribute attr) {
+  auto emitError = [&] { return op->emitError(); };
+  if (attr.getName() == kMeshAttr)
+    return expect<MeshAttr>(emitError, attr, "a #dtensor.mesh");
+  if (attr.getName() == kProgramAttr)
+    return expect<StringAttr>(emitError, attr, "a string");
+  if (attr.getName() == kPerDeviceAttr)
+    return expect<UnitAttr>(emitError, attr, "a unit attribute");
+  return emitError() << "unknown attribute " << attr.getName() << " on an op";
+}
+
+static LogicalResult
+verifyGlobalShape(function_ref<InFlightDiagnostic()> emitError,
+                  ArrayRef<int64_t> shape, LayoutAttr layout, Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!layout || !tensor)
+    return emitError() << "a global shape needs a layout and a ranked tensor";
+  if (shape.size() != getRank(type) ||
+      layout.resolve(shape.size()).getLocalShape(shape) != tensor.getShape())
+    return emitError() << type << " is not a block of shape [" << shape
+                       << "] under " << layout;
+  return success();
+}
+
+/// Verifies `attr`, one of the attributes `all` of an argument or a result.
+static LogicalResult
+verifyBoundaryAttr(function_ref<InFlightDiagnostic()> emitError,
+                   NamedAttribute attr, DictionaryAttr all, Type type) {
+  if (attr.getName() == DTensorDialect::kLayoutAttr) {
+    if (failed(expect<LayoutAttr>(emitError, attr, "a #dtensor.layout")))
+      return failure();
+    return cast<LayoutAttr>(attr.getValue()).verifyFor(emitError, type);
+  }
+  if (attr.getName() == DTensorDialect::kGlobalShapeAttr) {
+    if (failed(expect<DenseI64ArrayAttr>(emitError, attr, "an array<i64>")))
+      return failure();
+    return verifyGlobalShape(
+        emitError, cast<DenseI64ArrayAttr>(attr.getValue()),
+        all.getAs<LayoutAttr>(DTensorDialect::kLayoutAttr), type);
+  }
+  if (attr.getName() == DTensorDialect::kIndexAttr)
+    return expect<IntegerAttr>(emitError, attr, "an integer");
+  if (attr.getName() == DTensorDialect::kUnsignedAttr)
+    return expect<UnitAttr>(emitError, attr, "a unit attribute");
+  return emitError() << "unknown attribute " << attr.getName();
+}
+
+LogicalResult DTensorDialect::verifyRegionArgAttribute(Operation *op, unsigned,
+                                                       unsigned index,
+                                                       NamedAttribute attr) {
+  auto function = cast<FunctionOpInterface>(op);
+  auto emitError = [&] {
+    return op->emitError() << "argument " << index << ": ";
+  };
+  if (attr.getName() == kDonatedAttr)
+    return expect<UnitAttr>(emitError, attr, "a unit attribute");
+  return verifyBoundaryAttr(emitError, attr, function.getArgAttrDict(index),
+                            function.getArgumentTypes()[index]);
+}
+
+LogicalResult DTensorDialect::verifyRegionResultAttribute(Operation *op,
+                                                          unsigned,
+                                                          unsigned index,
+                                                          NamedAttribute attr) {
+  auto function = cast<FunctionOpInterface>(op);
+  auto emitError = [&] {
+    return op->emitError() << "result " << index << ": ";
+  };
+  return verifyBoundaryAttr(emitError, attr, function.getResultAttrDict(index),
+                            function.getResultTypes()[index]);
+}

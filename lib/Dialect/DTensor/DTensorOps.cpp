@@ -1,0 +1,155 @@
+//===- DTensorOps.cpp - Text form and attributes of the ops ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+template <typename AttrT>
+static ArrayAttr getArrayAttr(MLIRContext *context, ArrayRef<AttrT> elements) {
+  return ArrayAttr::get(context, llvm::to_vector_of<Attribute>(elements));
+}
+
+AxisList dtensor::resolveAxes(MeshAttr mesh, ArrayAttr axes) {
+  return mesh.resolve(llvm::to_vector(axes.getAsRange<AxisAttr>()));
+}
+
+ArrayAttr dtensor::getAxesAttr(MeshAttr mesh, ArrayRef<Axis> axes) {
+  return getArrayAttr<AxisAttr>(mesh.getContext(), mesh.getAxisAttrs(axes));
+}
+
+SmallVector<Transfer> dtensor::resolveTransfers(ArrayAttr pairs) {
+  return llvm::map_to_vector(
+      pairs.getAsRange<DenseI64ArrayAttr>(),
+      [](DenseI64ArrayAttr pair) { return Transfer(pair[0], pair[1]); });
+}
+
+ArrayAttr dtensor::getTransfersAttr(MLIRContext *context,
+                                    ArrayRef<Transfer> transfers) {
+  SmallVector<Attribute> pairs;
+  for (auto [sender, receiver] : transfers)
+    pairs.push_back(DenseI64ArrayAttr::get(context, {sender, receiver}));
+  return ArrayAttr::get(context, pairs);
+}
+
+int64_t dtensor::getElementBytes(Type type) {
+  type = getElementTypeOrSelf(type);
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return 2 * getElementBytes(complex.getElementType());
+  if (!type.isIntOrFloat())
+    return sizeof(int64_t);
+  return llvm::PowerOf2Ceil(llvm::divideCeil(type.getIntOrFloatBitWidth(), 8));
+}
+
+double dtensor::getTensorBytes(Type type) {
+  auto bytes = static_cast<double>(getElementBytes(type));
+  for (int64_t size : cast<ShapedType>(type).getShape())
+    bytes *= ShapedType::isDynamic(size) ? 1 : static_cast<double>(size);
+  return bytes;
+}
+
+//===----------------------------------------------------------------------===//
+// Custom directives
+//===----------------------------------------------------------------------===//
+
+static ParseResult parseAxes(OpAsmParser &parser, ArrayAttr &attr) {
+  SmallVector<AxisAttr> axes;
+  if (parseAxisList(parser, axes))
+    return failure();
+  attr = getArrayAttr<AxisAttr>(parser.getContext(), axes);
+  return success();
+}
+
+static void printAxes(OpAsmPrinter &printer, Operation *, ArrayAttr axes) {
+  printAxisList(printer.getStream(),
+                llvm::to_vector(axes.getAsRange<AxisAttr>()));
+}
+
+static ParseResult parseDims(OpAsmParser &parser, ArrayAttr &attr) {
+  SmallVector<DimAttr> dims;
+  if (parseDimList(parser, dims))
+    return failure();
+  attr = getArrayAttr<DimAttr>(parser.getContext(), dims);
+  return success();
+}
+
+static void printDims(OpAsmPrinter &printer, Operation *, ArrayAttr dims) {
+  printDimList(printer.getStream(),
+               llvm::to_vector(dims.getAsRange<DimAttr>()));
+}
+
+static ParseResult parseDimLists(OpAsmParser &parser, ArrayAttr &attr) {
+  SmallVector<ArrayAttr> lists;
+  if (parser.parseCommaSeparatedList(
+          [&] { return parseDims(parser, lists.emplace_back()); }))
+    return failure();
+  attr = getArrayAttr<ArrayAttr>(parser.getContext(), lists);
+  return success();
+}
+
+static void printDimLists(OpAsmPrinter &printer, Operation *op,
+                          ArrayAttr lists) {
+  llvm::interleaveComma(lists.getAsRange<ArrayAttr>(), printer,
+                        [&](ArrayAttr dims) { printDims(printer, op, dims); });
+}
+
+static ParseResult parseTable(OpAsmParser &parser, ArrayAttr &attr) {
+  SmallVector<Attribute> rows;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Square, [&] {
+        rows.push_back(DenseI64ArrayAttr::parse(parser, Type()));
+        return success(rows.back() != nullptr);
+      }))
+    return failure();
+  attr = parser.getBuilder().getArrayAttr(rows);
+  return success();
+}
+
+static void printTable(OpAsmPrinter &printer, Operation *, ArrayAttr rows) {
+  printer << '[';
+  llvm::interleaveComma(rows.getAsRange<DenseI64ArrayAttr>(), printer,
+                        [&](DenseI64ArrayAttr row) { row.print(printer); });
+  printer << ']';
+}
+
+static ParseResult parseGroups(OpAsmParser &parser, ArrayAttr &axes,
+                               ArrayAttr &groups) {
+  if (parser.parseOptionalKeyword("groups"))
+    return parseAxes(parser, axes);
+  return failure(parser.parseEqual() || parseTable(parser, groups));
+}
+
+static void printGroups(OpAsmPrinter &printer, Operation *op, ArrayAttr axes,
+                        ArrayAttr groups) {
+  if (axes)
+    return printAxes(printer, op, axes);
+  printTable(printer << "groups = ", op, groups);
+}
+
+static ParseResult parsePairs(OpAsmParser &parser, ArrayAttr &axes,
+                              ArrayAttr &pairs) {
+  if (parser.parseOptionalKeyword("pairs") &&
+      (parseAxes(parser, axes) || parser.parseKeyword("pairs")))
+    return failure();
+  return failure(parser.parseEqual() || parseTable(parser, pairs));
+}
+
+static void printPairs(OpAsmPrinter &printer, Operation *op, ArrayAttr axes,
+                       ArrayAttr pairs) {
+  if (axes) {
+    printAxes(printer, op, axes);
+    printer << ' ';
+  }
+  printTable(printer << "pairs = ", op, pairs);
+}
+
+#include "dtensor/Dialect/DTensor/CollectiveOpInterface.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "dtensor/Dialect/DTensor/DTensorOps.cpp.inc"

@@ -1,0 +1,149 @@
+//===- Functions.cpp - Meshes and layouts of functions --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Dialect/DTensor/Functions.h"
+
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+LayoutAttr dtensor::getArgLayout(func::FuncOp function, unsigned index) {
+  return function.getArgAttrOfType<LayoutAttr>(index,
+                                               DTensorDialect::kLayoutAttr);
+}
+
+LayoutAttr dtensor::getResultLayout(func::FuncOp function, unsigned index) {
+  return function.getResultAttrOfType<LayoutAttr>(index,
+                                                  DTensorDialect::kLayoutAttr);
+}
+
+BoundaryAttrs::BoundaryAttrs(func::FuncOp function) {
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    arguments.emplace_back(
+        function_interface_impl::getArgAttrs(function, index));
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    results.emplace_back(
+        function_interface_impl::getResultAttrs(function, index));
+}
+
+void BoundaryAttrs::applyTo(func::FuncOp function) const {
+  auto freeze = [&](const NamedAttrList &attrs) {
+    return attrs.getDictionary(function.getContext());
+  };
+  function.setAllArgAttrs(llvm::map_to_vector(arguments, freeze));
+  function.setAllResultAttrs(llvm::map_to_vector(results, freeze));
+}
+
+MeshAttr dtensor::getOwnMesh(Operation *op) {
+  if (!isa_and_present<DTensorDialect>(op->getDialect()))
+    return op->getAttrOfType<MeshAttr>(DTensorDialect::kMeshAttr);
+  if (auto mesh = op->getAttrOfType<MeshAttr>("mesh"))
+    return mesh;
+  if (auto layout = op->getAttrOfType<LayoutAttr>("layout"))
+    return layout.getMesh();
+  return op->getAttrOfType<MeshAttr>(DTensorDialect::kMeshAttr);
+}
+
+bool dtensor::isPerDeviceOp(Operation *op) {
+  return isa<CollectiveOpInterface, AllScatterOp, CoordinateOp>(op);
+}
+
+bool dtensor::isPerDevice(func::FuncOp function) {
+  auto stopAtPerDeviceOp = [](Operation *op) {
+    return isPerDeviceOp(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return function->hasAttr(DTensorDialect::kPerDeviceAttr) ||
+         function.walk(stopAtPerDeviceOp).wasInterrupted();
+}
+
+FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
+  llvm::SmallMapVector<MeshAttr, Location, 2> meshes;
+  auto addLayout = [&](LayoutAttr layout) {
+    if (layout)
+      meshes.try_emplace(layout.getMesh(), function.getLoc());
+  };
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    addLayout(getArgLayout(function, index));
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    addLayout(getResultLayout(function, index));
+  function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (MeshAttr mesh = getOwnMesh(op))
+      meshes.try_emplace(mesh, op->getLoc());
+  });
+
+  if (meshes.empty())
+    return MeshAttr();
+  auto [mesh, loc] = meshes.front();
+  if (meshes.size() > 1) {
+    auto [other, otherLoc] = *std::next(meshes.begin());
+    InFlightDiagnostic error =
+        emitError(otherLoc) << "uses " << other << " in a function on " << mesh;
+    error.attachNote(loc) << "the first mesh is named here";
+    return failure();
+  }
+  if (mesh.getIsEmpty())
+    return emitError(loc) << "cannot run on an empty mesh";
+  return mesh;
+}
+
+/// A per-device op in a function makes its types local, which layout
+/// constraints would contradict.
+static LogicalResult verifyNoConstraints(func::FuncOp function) {
+  WalkResult result = function.walk([](Operation *op) -> WalkResult {
+    if (!isa<LayoutOp, RelayoutOp>(op))
+      return WalkResult::advance();
+    return op->emitOpError("belongs in a global program, but its function is a "
+                           "per-device program");
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// A callee with a mesh takes blocks, which only a caller on that mesh has.
+static LogicalResult
+verifyCalls(func::FuncOp function,
+            const llvm::MapVector<func::FuncOp, MeshAttr> &meshes,
+            SymbolTableCollection &symbols) {
+  WalkResult result = function.walk([&](func::CallOp call) -> WalkResult {
+    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
+        call, call.getCalleeAttr());
+    MeshAttr mesh = meshes.lookup(callee);
+    if (!mesh || mesh == meshes.lookup(function))
+      return WalkResult::advance();
+    return call.emitOpError("cannot be inlined, so its function must be on ")
+           << mesh << " like its callee";
+  });
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult dtensor::forEachGlobalFunction(
+    ModuleOp module,
+    function_ref<LogicalResult(func::FuncOp, MeshAttr)> action) {
+  llvm::MapVector<func::FuncOp, MeshAttr> meshes;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (isPerDevice(function)) {
+      if (failed(verifyNoConstraints(function)))
+        return failure();
+      continue;
+    }
+    FailureOr<MeshAttr> mesh = findMesh(function);
+    if (failed(mesh))
+      return failure();
+    if (*mesh && function.getBlocks().size() > 1)
+      return function.emitError("cannot partition a function of several "
+                                "blocks; run --lift-cf-to-scf first");
+    meshes[function] = *mesh;
+  }
+
+  SymbolTableCollection symbols;
+  for (auto [function, mesh] : meshes)
+    if (failed(verifyCalls(function, meshes, symbols)))
+      return failure();
+  for (auto [function, mesh] : meshes)
+    if (mesh && failed(action(function, mesh)))
+      return failure();
+  return success();
+}

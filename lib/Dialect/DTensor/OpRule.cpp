@@ -1,0 +1,153 @@
+//===- OpRule.cpp - An op described as data -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Dialect/DTensor/OpRule.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+bool OpRule::Tensor::hasFactor(unsigned factor) const {
+  return llvm::any_of(dims, [&](ArrayRef<unsigned> dim) {
+    return llvm::is_contained(dim, factor);
+  });
+}
+
+OpRule::OpRule(Operation *op) {
+  for (Type type : op->getOperandTypes())
+    operands.emplace_back().dims.resize(getRank(type));
+  for (Type type : op->getResultTypes())
+    results.emplace_back().dims.resize(getRank(type));
+}
+
+OpRule OpRule::getElementwise(Operation *op) {
+  OpRule rule(op);
+  auto result = dyn_cast<RankedTensorType>(op->getResult(0).getType());
+  if (!result)
+    return rule;
+  for (int64_t dim : llvm::seq(result.getRank())) {
+    auto agrees = [&](Type type) {
+      auto tensor = dyn_cast<TensorType>(type);
+      return !tensor || (tensor.hasRank() &&
+                         tensor.getDimSize(dim) == result.getDimSize(dim));
+    };
+    if (llvm::all_of(op->getOperandTypes(), agrees))
+      rule.addSharedDim(dim, result.getDimSize(dim));
+  }
+  return rule;
+}
+
+unsigned OpRule::addFactor(int64_t size, FactorKind kind) {
+  factors.push_back(
+      {size, ShapedType::isDynamic(size) ? FactorKind::Whole : kind});
+  return factors.size() - 1;
+}
+
+void OpRule::addSharedDim(unsigned dim, int64_t size) {
+  unsigned factor = addFactor(size);
+  for (Tensor &tensor : llvm::concat<Tensor>(operands, results))
+    if (tensor.dims.size() == results.front().dims.size())
+      tensor.dims[dim] = {factor};
+}
+
+/// Moves from the front of `axes` as much as divides `size`.
+static AxisList takeDivisors(AxisList &axes, int64_t size) {
+  AxisList taken;
+  while (!axes.empty()) {
+    Axis axis = axes.front();
+    int64_t parts = std::gcd(axis.size, size);
+    appendAxes(taken, axis.getMajor(parts));
+    size /= parts;
+    if (parts != axis.size) {
+      axes.front() = axis.getMinor(parts);
+      break;
+    }
+    axes.erase(axes.begin());
+  }
+  return taken;
+}
+
+FactorSplit OpRule::project(const Tensor &tensor,
+                            const Sharding &sharding) const {
+  FactorSplit split(factors.size());
+  for (auto [dim, dimAxes] : llvm::zip_equal(tensor.dims, sharding.dims)) {
+    AxisList axes = dimAxes;
+    for (unsigned index : dim) {
+      const Factor &factor = factors[index];
+      if (axes.empty() || factor.kind == FactorKind::Whole)
+        break;
+      split[index] =
+          factor.needsEvenSplit ? takeDivisors(axes, factor.size) : axes;
+      if (getNumShards(split[index]) != factor.size)
+        break;
+    }
+  }
+  return split;
+}
+
+/// A minor factor of a dim can be split only once the major ones are used up.
+bool OpRule::isContiguous(const FactorSplit &split) const {
+  auto isUsedUp = [&](unsigned factor) {
+    return getNumShards(split[factor]) == factors[factor].size;
+  };
+  for (const Tensor &tensor : llvm::concat<const Tensor>(operands, results))
+    for (ArrayRef<unsigned> dim : tensor.dims)
+      for (size_t i = 1; i < dim.size(); ++i)
+        if (!split[dim[i]].empty() && !isUsedUp(dim[i - 1]))
+          return false;
+  return true;
+}
+
+void OpRule::merge(FactorSplit &split, const FactorSplit &other) const {
+  for (auto [axes, offered] : llvm::zip_equal(split, other)) {
+    if (offered.empty())
+      continue;
+    for (Axis axis : stripPrefix(offered, axes).value_or(AxisList())) {
+      if (!llvm::all_of(split, [&](const AxisList &used) {
+            return isIndependent(axis, used);
+          }))
+        break;
+      AxisList before = axes;
+      appendAxes(axes, axis);
+      if (!isContiguous(split)) {
+        axes = before;
+        break;
+      }
+    }
+  }
+}
+
+Sharding OpRule::getSharding(const Tensor &tensor,
+                             const FactorSplit &split) const {
+  Sharding sharding(tensor.dims.size());
+  for (auto [axes, dim] : llvm::zip_equal(sharding.dims, tensor.dims))
+    for (unsigned factor : dim)
+      appendAxes(axes, split[factor]);
+  return sharding;
+}
+
+Layout OpRule::getPartialLayout(const Tensor &tensor,
+                                const FactorSplit &split) const {
+  Layout layout(getSharding(tensor, split), tensor.reduction);
+  for (auto [factor, axes] : llvm::zip_equal(factors, split))
+    if (factor.kind == FactorKind::Reduced)
+      layout.partial.append(axes);
+  layout.partial = sortAxes(layout.partial);
+  return layout;
+}
+
+Layout OpRule::getOperandLayout(unsigned index,
+                                const FactorSplit &split) const {
+  const Tensor &operand = operands[index];
+  if (operand.role == Role::Accumulator)
+    return getPartialLayout(operand, split);
+  return getSharding(operand, split);
+}
+
+Layout OpRule::getResultLayout(unsigned index, const FactorSplit &split) const {
+  return getPartialLayout(results[index], split);
+}

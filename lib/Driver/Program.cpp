@@ -1,0 +1,220 @@
+//===- Program.cpp - From text to a running program -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Driver/Program.h"
+
+#include "Jit.h"
+#include "Signature.h"
+#include "dtensor/Analysis/Ranks.h"
+#include "dtensor/Analysis/Report.h"
+#include "dtensor/Codegen/Passes.h"
+#include "dtensor/Conversion/Passes.h"
+#include "dtensor/Pipelines/Pipelines.h"
+#include "dtensor/Transforms/Passes.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+using dtensor_runtime::Image;
+
+static LogicalResult runPasses(ModuleOp module,
+                               function_ref<void(OpPassManager &)> build) {
+  PassManager pm(module.getContext());
+  build(pm);
+  // Verifying once is enough to stop a wrong program, and much quicker.
+  pm.enableVerifier(false);
+  return success(succeeded(pm.run(module)) && succeeded(verify(module)));
+}
+
+Program::Program() : context(MLIRContext::Threading::DISABLED) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerTranslations(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+}
+
+llvm::Error Program::diagnose(function_ref<LogicalResult()> action) {
+  std::string text, errors;
+  llvm::raw_string_ostream os(text);
+  SourceMgrDiagnosticHandler printer(sources, &context, os);
+  ScopedDiagnosticHandler sorter(&context, [&](Diagnostic &diagnostic) {
+    printer.emitDiagnostic(diagnostic.getLocation(), diagnostic.str(),
+                           diagnostic.getSeverity());
+    for (Diagnostic &note : diagnostic.getNotes())
+      printer.emitDiagnostic(note.getLocation(), note.str(),
+                             note.getSeverity());
+    if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
+      errors += text;
+    else
+      remarks.push_back(StringRef(text).rtrim().str());
+    text.clear();
+  });
+  if (succeeded(action()))
+    return llvm::Error::success();
+  return llvm::createStringError(StringRef(errors).rtrim());
+}
+
+llvm::Expected<std::unique_ptr<Program>>
+Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
+                StringRef optionText) {
+  PartitionOptions options;
+  std::string complaint;
+  llvm::raw_string_ostream os(complaint);
+  if (failed(options.parseFromString(optionText, os)))
+    return llvm::createStringError("bad partition options '" + optionText +
+                                   "'" + (complaint.empty() ? "" : ": ") +
+                                   StringRef(complaint).rtrim());
+
+  std::unique_ptr<Program> program(new Program);
+  program->sources.AddNewSourceBuffer(std::move(source), SMLoc());
+  auto partition = [&] {
+    program->global =
+        parseSourceFile<ModuleOp>(program->sources, &program->context);
+    if (!program->global)
+      return failure();
+    program->local = program->global->clone();
+    return runPasses(*program->local, [&](OpPassManager &pm) {
+      buildPartitionPipeline(pm, options);
+    });
+  };
+  if (llvm::Error error = program->diagnose(partition))
+    return error;
+  return program;
+}
+
+/// The name that a function, or the program that it is a part of, goes by.
+static StringRef getEntryName(func::FuncOp function) {
+  auto program =
+      function->getAttrOfType<StringAttr>(DTensorDialect::kProgramAttr);
+  return program ? program.getValue() : function.getName();
+}
+
+SmallVector<std::string> Program::getEntries() {
+  SetVector<StringRef> names;
+  for (auto function : local->getOps<func::FuncOp>())
+    if (function.isPublic())
+      names.insert(getEntryName(function));
+  return llvm::to_vector_of<std::string>(names);
+}
+
+FailureOr<SmallVector<func::FuncOp>> Program::findFunctions(ModuleOp module,
+                                                            StringRef entry) {
+  SmallVector<std::string> entries = getEntries();
+  if (entry.empty())
+    entry = entries.size() == 1 ? StringRef(entries.front()) : "main";
+  for (auto function : module.getOps<func::FuncOp>())
+    if (getEntryName(function) == entry)
+      return getProgram(function);
+  return module.emitError()
+         << "there is no function '" << entry
+         << "' to run; the public functions are: " << entries;
+}
+
+llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
+  FailureOr<SmallVector<func::FuncOp>> functions;
+  if (llvm::Error error =
+          diagnose([&] { return functions = findFunctions(*local, entry); }))
+    return error;
+  return toJSON(Report(*functions));
+}
+
+/// A module of copies of `functions`, named `stage.0` and so on, and of what
+/// else they could refer to.
+static OwningOpRef<ModuleOp> extractStages(ModuleOp module,
+                                           ArrayRef<func::FuncOp> functions) {
+  OwningOpRef<ModuleOp> extracted = ModuleOp::create(module.getLoc());
+  SymbolTable symbols(*extracted);
+  for (Operation &op : module.getOps())
+    if (isa<SymbolOpInterface>(op) && !isa<func::FuncOp>(op))
+      symbols.insert(op.clone());
+  for (auto [index, function] : llvm::enumerate(functions)) {
+    func::FuncOp stage = func::FuncOp(function).clone();
+    stage.setName("stage." + std::to_string(index));
+    stage.setPublic();
+    symbols.insert(stage);
+  }
+  return extracted;
+}
+
+static LogicalResult verifyNoCalls(func::FuncOp function) {
+  WalkResult result = function.walk([](func::CallOp call) -> WalkResult {
+    return call.emitOpError(
+        "cannot be run: its callee is recursive or has no body");
+  });
+  return failure(result.wasInterrupted());
+}
+
+llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
+                                     bool emitCode) {
+  Image image;
+  auto build = [&]() -> LogicalResult {
+    FailureOr<SmallVector<func::FuncOp>> functions =
+        findFunctions(module, entry);
+    if (failed(functions) || failed(describeSignature(*functions, image)) ||
+        !llvm::all_of(*functions,
+                      [](auto f) { return succeeded(verifyNoCalls(f)); }))
+      return failure();
+
+    OwningOpRef<ModuleOp> lowered = extractStages(module, *functions);
+    if (failed(runPasses(*lowered, [](OpPassManager &pm) {
+          buildToLMHLOPipeline(pm);
+          buildPlanMemoryPipeline(pm);
+        })))
+      return failure();
+    SmallVector<std::string> names;
+    for (auto [stage, function] :
+         llvm::zip_equal(image.stages, lowered->getOps<func::FuncOp>())) {
+      stage.arenaBytes =
+          cast<MemRefType>(function.getArgumentTypes().back()).getNumElements();
+      names.push_back((function.getName() + kEntrySuffix).str());
+    }
+    if (!emitCode)
+      return success();
+
+    if (failed(runPasses(*lowered, buildEmitLLVMPipeline)))
+      return failure();
+    names.push_back((kInitFunction + kEntrySuffix).str());
+    llvm::Expected<JitCode> code = jitCompile(*lowered, names);
+    if (!code)
+      return module.emitError(llvm::toString(code.takeError()));
+    for (auto [stage, function] : llvm::zip(image.stages, code->functions))
+      stage.entry = function;
+    image.init = code->functions.back();
+    image.code = code->owner;
+    return success();
+  };
+  if (llvm::Error error = diagnose(build))
+    return error;
+  return image;
+}
+
+llvm::Expected<size_t> Program::getPeakMemory(StringRef entry) {
+  llvm::Expected<Image> image = lower(*local, entry, /*emitCode=*/false);
+  if (!image)
+    return image.takeError();
+  return image->getPeakBytes();
+}
+
+llvm::Expected<Image> Program::compile(StringRef entry) {
+  return lower(*local, entry, /*emitCode=*/true);
+}
+
+llvm::Expected<Image> Program::compileReference(StringRef entry) {
+  OwningOpRef<ModuleOp> reference = global->clone();
+  auto unpartition = [&] {
+    return runPasses(*reference, [](OpPassManager &pm) {
+      pm.addPass(createInlineCalls());
+      pm.addPass(createUnpartition());
+    });
+  };
+  if (llvm::Error error = diagnose(unpartition))
+    return error;
+  return lower(*reference, entry, /*emitCode=*/true);
+}

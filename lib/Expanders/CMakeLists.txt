@@ -1,0 +1,11 @@
+add_dtensor_library(DTensorExpanders
+  ControlFlow.cpp
+  Elementwise.cpp
+  Expanders.cpp
+  Indexing.cpp
+  Layout.cpp
+  Linalg.cpp
+  Reshape.cpp
+  RuleExpander.cpp
+  Tensor.cpp
+  LINK DTensorDialect DTensorUtils)

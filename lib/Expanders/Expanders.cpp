@@ -1,0 +1,19 @@
+//===- Expanders.cpp - Expanders for known ops ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Expanders/Expanders.h"
+
+#include "Families.h"
+
+void mlir::dtensor::registerExpanders(DialectRegistry &registry) {
+  registerControlFlowExpanders(registry);
+  registerElementwiseExpanders(registry);
+  registerIndexingExpanders(registry);
+  registerLayoutExpanders(registry);
+  registerLinalgExpanders(registry);
+  registerReshapeExpanders(registry);
+  registerTensorExpanders(registry);
+}

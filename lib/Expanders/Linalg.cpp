@@ -1,0 +1,235 @@
+//===- Linalg.cpp - Expanders for structured ops --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "dtensor/Expanders/RuleExpander.h"
+#include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Tensors.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+using FactorKind = OpRule::FactorKind;
+
+//===----------------------------------------------------------------------===//
+// The rule: a factor for each loop
+//===----------------------------------------------------------------------===//
+
+/// Gives each dim that one loop walks that loop's factor. A loop that appears
+/// in any other way, as in a window or a diagonal, has to stay whole.
+static void mapDims(OpRule &rule, OpRule::Tensor &tensor, AffineMap map) {
+  for (auto [factors, expr] : llvm::zip(tensor.dims, map.getResults())) {
+    auto loop = dyn_cast<AffineDimExpr>(expr);
+    if (loop && !tensor.hasFactor(loop.getPosition())) {
+      factors = {loop.getPosition()};
+      continue;
+    }
+    for (auto [index, factor] : llvm::enumerate(rule.factors))
+      if (expr.isFunctionOfDim(index))
+        factor.kind = FactorKind::Whole;
+  }
+}
+
+/// Records how each result accumulates; fails if one does so in an unknown way.
+static LogicalResult matchAccumulators(linalg::LinalgOp op, OpRule &rule) {
+  Operation *yield = op.getBlock()->getTerminator();
+  for (auto [index, init] : llvm::enumerate(op.getDpsInitsMutable())) {
+    std::optional<Reduction> reduction = matchAccumulation(
+        op.getMatchingBlockArgument(&init), yield->getOperand(index));
+    if (!reduction)
+      return failure();
+    OpRule::Tensor &accumulator = rule.operands[init.getOperandNumber()];
+    accumulator.role = OpRule::Role::Accumulator;
+    accumulator.reduction = rule.results[index].reduction = *reduction;
+  }
+  return success();
+}
+
+static OpRule createStructuredRule(linalg::LinalgOp op) {
+  OpRule rule(op);
+  if (!op.hasPureTensorSemantics())
+    return rule;
+
+  bool reduces = op.getNumReductionLoops() != 0;
+  bool canSplitReduction = reduces && succeeded(matchAccumulators(op, rule));
+  for (auto [size, iterator] :
+       llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
+    rule.addFactor(size, iterator == utils::IteratorType::parallel
+                             ? FactorKind::Parallel
+                         : canSplitReduction ? FactorKind::Reduced
+                                             : FactorKind::Whole);
+
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (OpOperand &operand : op->getOpOperands()) {
+    unsigned index = operand.getOperandNumber();
+    mapDims(rule, rule.operands[index], maps[index]);
+    // An init that is not overwritten everywhere shows through in the result.
+    bool showsThrough = op.isDpsInit(&operand) && !maps[index].isPermutation();
+    if (!op.payloadUsesValueFromOperand(&operand) && !showsThrough)
+      rule.operands[index].role = OpRule::Role::Unread;
+  }
+  for (auto [result, init] :
+       llvm::zip_equal(rule.results, op.getDpsInitsMutable())) {
+    result.dims = rule.operands[init.getOperandNumber()].dims;
+    for (auto [index, factor] : llvm::enumerate(rule.factors))
+      if (result.hasFactor(index) != (factor.kind == FactorKind::Parallel))
+        factor.kind = FactorKind::Whole;
+  }
+  rule.isHeavy = reduces && op.getNumDpsInputs() > 1;
+  return rule;
+}
+
+//===----------------------------------------------------------------------===//
+// The local op
+//===----------------------------------------------------------------------===//
+
+/// Builds, in a linalg body, whether the index along `dim` is short of the
+/// padding of `factor`, whose block starts at `offset`.
+static Value createIsReal(OpBuilder &builder, const LocalOp &local,
+                          unsigned factor, unsigned dim, Value offset) {
+  Location loc = local.global->getLoc();
+  Value index = linalg::IndexOp::create(builder, loc, dim);
+  return createIsBelow(builder, loc,
+                       arith::AddIOp::create(builder, loc, index, offset),
+                       local.rule.factors[factor].size);
+}
+
+/// Zeroes the padding of `factor` in both inputs of a sum of products, which so
+/// stays a plain contraction.
+static void zeroPadding(LocalOp &local, unsigned factor) {
+  OpBuilder &builder = local.context.getBuilder();
+  Location loc = local.global->getLoc();
+  Value offset = local.createOffset(factor);
+  for (unsigned index : {0, 1}) {
+    for (auto [dim, factors] :
+         llvm::enumerate(local.rule.operands[index].dims)) {
+      if (!llvm::is_contained(factors, factor))
+        continue;
+      Value &input = local.operands[index];
+      Type type = getElementTypeOrSelf(input);
+      auto mask = [&, dim = dim](OpBuilder &nested, ValueRange elements) {
+        Value isReal = createIsReal(nested, local, factor, dim, offset);
+        return arith::SelectOp::create(nested, loc, isReal, elements[0],
+                                       createZero(nested, loc, type));
+      };
+      input = createElementwise(builder, loc, input, type, mask);
+    }
+  }
+}
+
+/// Makes `linalg.index` in the body of `op` count from the start of the whole
+/// tensor.
+static void shiftIndices(linalg::GenericOp op, const LocalOp &local) {
+  OpBuilder &builder = local.context.getBuilder();
+  OpBuilder::InsertionGuard guard(builder);
+  op.walk([&](linalg::IndexOp index) {
+    if (local.split[index.getDim()].empty() ||
+        index->getParentOfType<linalg::LinalgOp>() != op)
+      return;
+    builder.setInsertionPoint(op);
+    Value offset = local.createOffset(index.getDim());
+    builder.setInsertionPointAfter(index);
+    auto global = arith::AddIOp::create(builder, op.getLoc(), index, offset);
+    index.getResult().replaceAllUsesExcept(global, global);
+  });
+}
+
+/// Makes the body of `op` leave its results alone in the padding of `factors`.
+static void skipPadding(linalg::GenericOp op, const LocalOp &local,
+                        ArrayRef<unsigned> factors) {
+  OpBuilder &builder = local.context.getBuilder();
+  OpBuilder::InsertionGuard guard(builder);
+  Location loc = op.getLoc();
+  Block *body = op.getBody();
+  Operation *yield = body->getTerminator();
+
+  // `linalg.index` must stay directly in the body.
+  SmallVector<Operation *> work;
+  for (Operation &nested : body->without_terminator())
+    if (!isa<linalg::IndexOp>(nested))
+      work.push_back(&nested);
+
+  Value isReal;
+  for (unsigned factor : factors) {
+    builder.setInsertionPoint(op);
+    Value offset = local.createOffset(factor);
+    builder.setInsertionPoint(yield);
+    Value along = createIsReal(builder, local, factor, factor, offset);
+    isReal =
+        isReal ? arith::AndIOp::create(builder, loc, isReal, along) : along;
+  }
+
+  auto guarded = scf::IfOp::create(
+      builder, loc, isReal,
+      [&](OpBuilder &nested, Location) {
+        auto end = scf::YieldOp::create(nested, loc, yield->getOperands());
+        for (Operation *moved : work)
+          moved->moveBefore(end);
+      },
+      [&](OpBuilder &nested, Location) {
+        scf::YieldOp::create(nested, loc, op.getRegionOutputArgs());
+      });
+  yield->setOperands(guarded.getResults());
+}
+
+/// Whether the body of `op` reads memory at addresses that it computes, which
+/// padding could send out of bounds.
+static bool readsByIndex(linalg::LinalgOp op) {
+  auto stopAtRead = [](Operation *nested) {
+    return llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<ShapedType>)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return op.getBlock()->walk(stopAtRead).wasInterrupted();
+}
+
+static SmallVector<Value> createLocalStructured(linalg::LinalgOp op,
+                                                LocalOp &local) {
+  SmallVector<unsigned> skipped;
+  for (auto [index, factor] : llvm::enumerate(local.rule.factors)) {
+    if (!local.isPadded(index))
+      continue;
+    if (factor.kind == FactorKind::Reduced && isSumOfProducts(op) &&
+        local.rule.operands[0].hasFactor(index) &&
+        local.rule.operands[1].hasFactor(index))
+      zeroPadding(local, index);
+    else if (factor.kind == FactorKind::Reduced || readsByIndex(op))
+      skipped.push_back(index);
+  }
+
+  auto copy = cast<linalg::LinalgOp>(local.clone());
+  if (skipped.empty() && !op.hasIndexSemantics())
+    return copy->getResults();
+  IRRewriter rewriter(op.getContext());
+  linalg::GenericOp generic = generalize(rewriter, copy);
+  shiftIndices(generic, local);
+  if (!skipped.empty())
+    skipPadding(generic, local, skipped);
+  return generic->getResults();
+}
+
+namespace {
+template <typename OpT>
+struct StructuredExpander : RuleExpander<StructuredExpander<OpT>, OpT> {
+  static OpRule createRule(OpT op) { return createStructuredRule(op); }
+
+  static SmallVector<Value> createLocal(OpT op, LocalOp &local) {
+    return createLocalStructured(op, local);
+  }
+};
+} // namespace
+
+void dtensor::registerLinalgExpanders(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, linalg::LinalgDialect *) {
+    attachExpanders<StructuredExpander,
+#define GET_OP_LIST
+#include "mlir/Dialect/Linalg/IR/LinalgStructuredOps.cpp.inc"
+                    >(context);
+  });
+}

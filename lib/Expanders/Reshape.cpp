@@ -1,0 +1,155 @@
+//===- Reshape.cpp - Expanders for reshapes -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Families.h"
+#include "dtensor/Expanders/RuleExpander.h"
+#include "dtensor/Utils/Tensors.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+namespace {
+/// Walks the dims of one side of a reshape, major first.
+struct Cursor {
+  /// Moves to the next dim that has elements left. False at the end.
+  bool advance() {
+    while (left == 1 && next < dims.size())
+      left = shape[dims[next++]];
+    return left != 1;
+  }
+
+  /// Takes all that is left of the next such dim.
+  int64_t takeDim() {
+    advance();
+    return std::exchange(left, 1);
+  }
+
+  /// Takes `factor`, of `size` elements, from the current dim. Returns whether
+  /// it is the whole dim.
+  bool take(unsigned factor, int64_t size) {
+    int64_t dim = dims[next - 1];
+    tensor.dims[dim].push_back(factor);
+    left /= size;
+    return size == shape[dim];
+  }
+
+  OpRule::Tensor &tensor;
+  ArrayRef<int64_t> shape;
+  ArrayRef<int64_t> dims;
+  size_t next = 0;
+  int64_t left = 1;
+};
+} // namespace
+
+/// Adds the factors that two runs of dims with the same elements share.
+static void addCommonFactors(OpRule &rule, Cursor lhs, Cursor rhs) {
+  for (const Cursor *side : {&lhs, &rhs})
+    if (llvm::any_of(side->dims,
+                     [&](int64_t dim) { return side->shape[dim] <= 0; }))
+      return;
+
+  while (lhs.advance() && rhs.advance()) {
+    int64_t size = std::gcd(lhs.left, rhs.left);
+    if (size > 1) {
+      unsigned factor = rule.addFactor(size);
+      bool isLhsDim = lhs.take(factor, size), isRhsDim = rhs.take(factor, size);
+      rule.factors[factor].needsEvenSplit = !isLhsDim || !isRhsDim;
+      continue;
+    }
+    // The sides share nothing until they next end a dim together.
+    int64_t lhsTaken = lhs.takeDim(), rhsTaken = rhs.takeDim();
+    while (lhsTaken != rhsTaken) {
+      if (lhsTaken < rhsTaken)
+        lhsTaken *= lhs.takeDim();
+      else
+        rhsTaken *= rhs.takeDim();
+    }
+  }
+}
+
+static void addGroupFactors(OpRule &rule, OpRule::Tensor &collapsed,
+                            ShapedType collapsedType, OpRule::Tensor &expanded,
+                            ShapedType expandedType,
+                            ArrayRef<ReassociationIndices> groups) {
+  for (auto [index, group] : llvm::enumerate(groups)) {
+    int64_t dim = index;
+    addCommonFactors(rule, {collapsed, collapsedType.getShape(), dim},
+                     {expanded, expandedType.getShape(), group});
+  }
+}
+
+namespace {
+struct CollapseExpander
+    : RuleExpander<CollapseExpander, tensor::CollapseShapeOp> {
+  static OpRule createRule(tensor::CollapseShapeOp op) {
+    OpRule rule(op);
+    addGroupFactors(rule, rule.results[0], op.getType(), rule.operands[0],
+                    op.getSrcType(), op.getReassociationIndices());
+    return rule;
+  }
+};
+
+struct ExpandExpander : RuleExpander<ExpandExpander, tensor::ExpandShapeOp> {
+  static OpRule createRule(tensor::ExpandShapeOp op) {
+    OpRule rule(op);
+    addGroupFactors(rule, rule.operands[0], op.getSrcType(), rule.results[0],
+                    op.getType(), op.getReassociationIndices());
+    return rule;
+  }
+
+  static SmallVector<Value> createLocal(tensor::ExpandShapeOp op,
+                                        LocalOp &local) {
+    auto copy = cast<tensor::ExpandShapeOp>(local.clone());
+    SmallVector<int64_t> sizes(op.getStaticOutputShape());
+    for (auto [size, block] : llvm::zip_equal(sizes, copy.getType().getShape()))
+      if (ShapedType::isStatic(size) && ShapedType::isStatic(block))
+        size = block;
+    copy.setStaticOutputShape(sizes);
+    return {copy};
+  }
+};
+
+struct ReshapeExpander : RuleExpander<ReshapeExpander, tensor::ReshapeOp> {
+  static bool isStatic(tensor::ReshapeOp op) {
+    return op.getSource().getType().hasStaticShape() &&
+           op.getType().hasStaticShape();
+  }
+
+  static OpRule createRule(tensor::ReshapeOp op) {
+    OpRule rule(op);
+    if (!isStatic(op))
+      return rule;
+    ArrayRef<int64_t> from = op.getSource().getType().getShape();
+    ArrayRef<int64_t> to = op.getType().getShape();
+    auto dims =
+        llvm::to_vector(llvm::seq<int64_t>(std::max(from.size(), to.size())));
+    addCommonFactors(
+        rule, {rule.operands[0], from, ArrayRef(dims).take_front(from.size())},
+        {rule.results[0], to, ArrayRef(dims).take_front(to.size())});
+    return rule;
+  }
+
+  static SmallVector<Value> createLocal(tensor::ReshapeOp op, LocalOp &local) {
+    if (!isStatic(op))
+      return local.clone()->getResults();
+    return {createReshape(local.context.getBuilder(), op.getLoc(),
+                          local.operands[0],
+                          cast<ShapedType>(local.resultTypes[0]).getShape())};
+  }
+};
+} // namespace
+
+void dtensor::registerReshapeExpanders(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, tensor::TensorDialect *) {
+    tensor::CollapseShapeOp::attachInterface<CollapseExpander>(*context);
+    tensor::ExpandShapeOp::attachInterface<ExpandExpander>(*context);
+    tensor::ReshapeOp::attachInterface<ReshapeExpander>(*context);
+  });
+}

@@ -1,0 +1,4 @@
+add_dtensor_library(DTensorPipelines
+  Dialects.cpp
+  Pipelines.cpp
+  LINK DTensorCodegen DTensorConversion DTensorExpanders DTensorTransforms)

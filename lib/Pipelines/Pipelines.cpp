@@ -1,0 +1,101 @@
+//===- Pipelines.cpp - The passes in their order --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Pipelines/Pipelines.h"
+
+#include "dtensor/Codegen/Passes.h"
+#include "dtensor/Conversion/Passes.h"
+#include "dtensor/Transforms/Passes.h"
+
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
+#include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+static void addSimplification(OpPassManager &pm) {
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createCSEPass());
+}
+
+void dtensor::buildPartitionPipeline(OpPassManager &pm,
+                                     const PartitionOptions &options) {
+  pm.addPass(createLayoutPropagation());
+  pm.addPass(createSpmdExpansion());
+  addSimplification(pm);
+}
+
+void dtensor::buildToLMHLOPipeline(OpPassManager &pm) {
+  pm.addPass(createInlineCalls());
+
+  // Packing for collectives is built first, so that fusion sees it.
+  OpPassManager &tensors = pm.nest<func::FuncOp>();
+  tensors.addPass(createFlattenCollectives());
+  tensors.addPass(createLowerToGenerics());
+  tensors.addPass(createCSEPass());
+  tensors.addPass(createFuse());
+
+  // These two put buffer ops among the tensors. Nothing may reorder the program
+  // between them and bufferization.
+  tensors.addPass(createLowerIndexing());
+  pm.addPass(createDTensorToLMHLO());
+  pm.addPass(createBufferize());
+
+  // An update in place is a copy between equal views, until CSE makes them one.
+  OpPassManager &buffers = pm.nest<func::FuncOp>();
+  buffers.addPass(createCSEPass());
+  addSimplification(buffers);
+  buffers.addPass(createForwardCopies());
+}
+
+void dtensor::buildPlanMemoryPipeline(OpPassManager &pm) {
+  // Whatever allocates goes before the arena is planned, and whatever hides a
+  // use behind a raw pointer goes after.
+  pm.addPass(createLMHLOToNCCL());
+  pm.addNestedPass<func::FuncOp>(createPackContractions());
+  pm.addNestedPass<func::FuncOp>(createPlanArena());
+}
+
+void dtensor::buildEmitLLVMPipeline(OpPassManager &pm) {
+  pm.addPass(createContractionsToBlas());
+  pm.addPass(createNCCLToRuntime());
+  pm.addPass(createOutlineKernels());
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(createConvertComplexToStandardPass());
+  pm.addPass(createConvertMathToFuncs());
+  pm.addPass(createExpandMath());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createFinalizeLLVM());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+}
+
+void dtensor::registerPassesAndPipelines() {
+  registerDTensorTransformsPasses();
+  registerDTensorConversionPasses();
+  registerDTensorCodegenPasses();
+
+  PassPipelineRegistration<PartitionOptions>(
+      "dtensor-partition",
+      "Turn a global program into an optimized per-device program",
+      buildPartitionPipeline);
+  PassPipelineRegistration<>(
+      "dtensor-to-lmhlo",
+      "Lower a per-device program to buffers and lmhlo collectives",
+      buildToLMHLOPipeline);
+  PassPipelineRegistration<>(
+      "dtensor-to-llvm",
+      "Lower buffers with lmhlo or nccl ops to the LLVM dialect",
+      [](OpPassManager &pm) {
+        buildPlanMemoryPipeline(pm);
+        buildEmitLLVMPipeline(pm);
+      });
+}

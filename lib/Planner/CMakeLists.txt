@@ -1,0 +1,6 @@
+add_library(DTensorPlanner STATIC
+  ArenaPlanner.cpp
+  Reblock.cpp
+  RelayoutCost.cpp
+  RelayoutPlanner.cpp)
+target_link_libraries(DTensorPlanner PUBLIC DTensorSupport)

@@ -1,0 +1,84 @@
+//===- RelayoutCost.cpp - What a relayout step sends ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Planner/Reblock.h"
+#include "dtensor/Planner/RelayoutPlanner.h"
+#include "dtensor/Support/RingModel.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/ErrorHandling.h"
+
+using llvm::ArrayRef;
+
+namespace mlir::dtensor {
+
+/// A dynamic dim counts as 1, as it scales all plans alike.
+static double getNumElements(ArrayRef<int64_t> shape) {
+  double count = 1;
+  for (int64_t size : shape)
+    count *= size < 0 ? 1 : static_cast<double>(size);
+  return count;
+}
+
+Shape getNestedShape(ArrayRef<int64_t> shape, const Sharding &self,
+                     const Sharding &other) {
+  Shape nested;
+  for (auto [size, own, others] :
+       llvm::zip_equal(shape, self.dims, other.dims)) {
+    int64_t coarse = getNumShards(own);
+    int64_t fine = std::max(coarse, getNumShards(others));
+    nested.push_back(getBlockSize(size, fine) * (fine / coarse));
+  }
+  return nested;
+}
+
+/// The cost of changing the blocks of `sharding` from `from` to `to`.
+static double getReblockCost(ArrayRef<int64_t> shape, const Sharding &sharding,
+                             Shape from, ArrayRef<int64_t> to) {
+  double cost = 0;
+  for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
+    if (axes.empty() || from[dim] == to[dim])
+      continue;
+    Reblock reblock{shape[dim], getNumShards(axes), from[dim], to[dim]};
+    from[dim] = reblock.getElementsSent();
+    cost += getNumElements(from);
+    from[dim] = to[dim];
+  }
+  return cost;
+}
+
+double getStepCost(RelayoutStep::Kind kind, ArrayRef<int64_t> shape,
+                   const Sharding &from, const Sharding &to) {
+  Shape operand = getNestedShape(shape, from, to);
+  Shape result = getNestedShape(shape, to, from);
+  double reblocks =
+      getReblockCost(shape, from, from.getLocalShape(shape), operand) +
+      getReblockCost(shape, to, result, to.getLocalShape(shape));
+
+  int64_t reduced = getNumShards(from.partial) / getNumShards(to.partial);
+  int64_t gathered = 1;
+  for (auto [before, after] : llvm::zip_equal(from.dims, to.dims))
+    gathered *=
+        std::max<int64_t>(1, getNumShards(before) / getNumShards(after));
+
+  switch (kind) {
+  case RelayoutStep::Kind::Slice:
+  case RelayoutStep::Kind::Unreduce:
+    return reblocks;
+  case RelayoutStep::Kind::Gather:
+  case RelayoutStep::Kind::AllToAll:
+    return reblocks + ring::exchange(getNumElements(result), gathered);
+  case RelayoutStep::Kind::Permute:
+    return getNumElements(operand);
+  case RelayoutStep::Kind::Reduce:
+    return ring::allReduce(getNumElements(operand), reduced);
+  case RelayoutStep::Kind::ReduceScatter:
+    return reblocks + ring::exchange(getNumElements(operand), reduced);
+  }
+  llvm_unreachable("unknown relayout step");
+}
+
+} // namespace mlir::dtensor

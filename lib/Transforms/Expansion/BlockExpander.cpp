@@ -1,0 +1,170 @@
+//===- BlockExpander.cpp - Global ops to local ops ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "BlockExpander.h"
+
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+BlockExpander::Family &BlockExpander::addFamily(Value global,
+                                                std::optional<Layout> layout) {
+  Family &family = families.emplace_back(Family{builder.getInsertionBlock()});
+  entries[global] = {&family, std::move(layout)};
+  return family;
+}
+
+std::optional<Layout> BlockExpander::getLayout(Value global) {
+  return entries.at(global).layout;
+}
+
+std::optional<Layout> BlockExpander::getWantedLayout(Value global) {
+  if (auto found = requested.find(global); found != requested.end())
+    return found->second;
+  auto pin =
+      global.hasOneUse() ? dyn_cast<LayoutOp>(*global.user_begin()) : nullptr;
+  if (!pin)
+    return std::nullopt;
+  return pin.getLayout().resolve(getRank(global.getType()));
+}
+
+std::pair<const BlockExpander::Version *, double>
+BlockExpander::findCheapest(const Family &family, Type type,
+                            const Layout &layout) {
+  for (const Version &version : family.versions)
+    if (version.layout == layout)
+      return {&version, 0};
+  std::pair<const Version *, double> best(nullptr, 0);
+  for (const Version &version : family.versions) {
+    double cost = relayouts.getCost(type, version.layout, layout);
+    if (!best.first || cost < best.second)
+      best = {&version, cost};
+  }
+  return best;
+}
+
+Value BlockExpander::getLocal(Value global, const Layout &layout) {
+  Family &family = *entries.at(global).family;
+  for (const Version &version : family.versions)
+    if (version.layout == layout)
+      return version.local;
+
+  OpBuilder::InsertionGuard guard(builder);
+  if (builder.getInsertionBlock() != family.block)
+    builder.setInsertionPoint(family.block->findAncestorOpInBlock(
+        *builder.getInsertionBlock()->getParentOp()));
+
+  if (family.recipe) {
+    Value result = family.recipe->getResult(0);
+    requested[result] = layout;
+    [[maybe_unused]] LogicalResult status = family.recipe.expand(*this);
+    assert(succeeded(status) && "an op with a rule always expands");
+  }
+  Version source = *findCheapest(family, global.getType(), layout).first;
+  if (source.layout == layout)
+    return source.local;
+  Value local = relayouts.create(userLoc, source.local, global.getType(),
+                                 source.layout, layout);
+  family.versions.push_back({layout, local});
+  return local;
+}
+
+Value BlockExpander::getLocalEmpty(Value global, const Layout &layout) {
+  auto type =
+      dyn_cast<RankedTensorType>(getLocalType(global.getType(), layout));
+  if (!type)
+    return getLocal(global, layout);
+  SmallVector<Value> dynamicSizes;
+  for (auto [dim, size] : llvm::enumerate(type.getShape()))
+    if (ShapedType::isDynamic(size))
+      dynamicSizes.push_back(builder.createOrFold<tensor::DimOp>(
+          userLoc, getLocal(global, getLayout(global).value_or(layout)), dim));
+  return tensor::EmptyOp::create(builder, userLoc, type, dynamicSizes);
+}
+
+double BlockExpander::getLocalCost(Value global, const Layout &layout) {
+  const Family &family = *entries.at(global).family;
+  return family.recipe ? 0
+                       : findCheapest(family, global.getType(), layout).second;
+}
+
+double BlockExpander::getRelayoutCost(Type globalType, const Layout &from,
+                                      const Layout &to) {
+  return relayouts.getCost(globalType, from, to);
+}
+
+void BlockExpander::setLocal(Value global, Value local, const Layout &layout) {
+  Family &family = freeValues.contains(global) ? *entries.at(global).family
+                                               : addFamily(global, layout);
+  family.versions.push_back({layout, local});
+}
+
+void BlockExpander::setAlias(Value global, Value source, const Layout &layout) {
+  getLocal(source, layout);
+  Family *family = entries.at(source).family;
+  entries[global] = {family, layout};
+}
+
+Operation *BlockExpander::cloneLocal(Operation *op, ValueRange operands,
+                                     TypeRange resultTypes) {
+  IRMapping captured;
+  visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
+    captured.map(use->get(), getReplicated(use->get()));
+  });
+  Operation *copy = builder.clone(*op, captured);
+  copy->setOperands(operands);
+  for (auto [result, type] : llvm::zip_equal(copy->getResults(), resultTypes))
+    result.setType(type);
+  return copy;
+}
+
+void BlockExpander::expandReplicated(Operation *op) {
+  auto hasDims = [](Type type) { return getRank(type) != 0; };
+  if (llvm::any_of(op->getOperandTypes(), hasDims) ||
+      llvm::any_of(op->getResultTypes(), hasDims))
+    emitRemark(op->getLoc())
+        << "'" << op->getName() << "' has no SPMD rule, so it runs replicated";
+
+  auto operands = llvm::map_to_vector(
+      op->getOperands(), [&](Value value) { return getReplicated(value); });
+  Operation *copy = cloneLocal(op, operands, op->getResultTypes());
+  copy->walk([](Operation *nested) {
+    if (!isa<LayoutOp, RelayoutOp>(nested))
+      return;
+    nested->replaceAllUsesWith(nested->getOperands());
+    nested->erase();
+  });
+  for (auto [global, local] :
+       llvm::zip_equal(op->getResults(), copy->getResults()))
+    setLocal(global, local, Layout(getRank(global.getType())));
+}
+
+LogicalResult BlockExpander::expandOp(Operation *op) {
+  userLoc = op->getLoc();
+  auto expander = dyn_cast<SpmdExpander>(op);
+  if (!expander) {
+    expandReplicated(op);
+    return success();
+  }
+  if (std::optional<OpRule> rule = expander.getRule();
+      rule && freeValues.visit(op, *rule)) {
+    addFamily(op->getResult(0), std::nullopt).recipe = expander;
+    return success();
+  }
+  return expander.expand(*this);
+}
+
+LogicalResult BlockExpander::expandBlock(Block &block) {
+  for (Operation &op : block.without_terminator())
+    if (failed(expandOp(&op)))
+      return failure();
+  return success();
+}

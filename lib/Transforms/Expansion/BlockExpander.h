@@ -1,0 +1,85 @@
+//===- BlockExpander.h - Global ops to local ops --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_LIB_TRANSFORMS_EXPANSION_BLOCKEXPANDER_H
+#define DTENSOR_LIB_TRANSFORMS_EXPANSION_BLOCKEXPANDER_H
+
+#include "RelayoutBuilder.h"
+#include "dtensor/Analysis/FreeValues.h"
+#include "dtensor/Dialect/DTensor/SpmdExpander.h"
+
+#include <deque>
+
+namespace mlir::dtensor {
+
+/// Runs the expander of each op, and keeps track of the layouts that each
+/// global value has been built in.
+class BlockExpander final : public ExpansionContext {
+public:
+  BlockExpander(MeshAttr mesh, SymbolTableCollection &symbols)
+      : builder(mesh.getContext()), mesh(mesh), symbols(symbols),
+        relayouts(builder, mesh), userLoc(builder.getUnknownLoc()) {}
+
+  /// Blames the relayouts built from now on on `loc`.
+  void setUserLoc(Location loc) { userLoc = loc; }
+
+  OpBuilder &getBuilder() override { return builder; }
+  MeshAttr getMesh() override { return mesh; }
+  SymbolTableCollection &getSymbols() override { return symbols; }
+  std::optional<Layout> getLayout(Value global) override;
+  std::optional<Layout> getWantedLayout(Value global) override;
+  Value getLocal(Value global, const Layout &layout) override;
+  Value getLocalEmpty(Value global, const Layout &layout) override;
+  double getLocalCost(Value global, const Layout &layout) override;
+  double getRelayoutCost(Type globalType, const Layout &from,
+                         const Layout &to) override;
+  void setLocal(Value global, Value local, const Layout &layout) override;
+  void setAlias(Value global, Value source, const Layout &layout) override;
+  LogicalResult expandBlock(Block &block) override;
+  Operation *cloneLocal(Operation *op, ValueRange operands,
+                        TypeRange resultTypes) override;
+
+private:
+  struct Version {
+    Layout layout;
+    Value local;
+  };
+
+  /// The local forms of one value. All stand in `block`, so that any later user
+  /// of the value can read any of them.
+  struct Family {
+    Block *block;
+    SmallVector<Version, 1> versions = {};
+    /// For a free value, the op to expand again for each layout.
+    SpmdExpander recipe = {};
+  };
+
+  struct Entry {
+    Family *family = nullptr;
+    std::optional<Layout> layout;
+  };
+
+  LogicalResult expandOp(Operation *op);
+  void expandReplicated(Operation *op);
+  Family &addFamily(Value global, std::optional<Layout> layout);
+  std::pair<const Version *, double>
+  findCheapest(const Family &family, Type type, const Layout &layout);
+
+  OpBuilder builder;
+  MeshAttr mesh;
+  SymbolTableCollection &symbols;
+  RelayoutBuilder relayouts;
+  Location userLoc;
+  FreeValues freeValues;
+  std::deque<Family> families;
+  DenseMap<Value, Entry> entries;
+  /// The layout that each free value is being made in.
+  DenseMap<Value, Layout> requested;
+};
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_LIB_TRANSFORMS_EXPANSION_BLOCKEXPANDER_H

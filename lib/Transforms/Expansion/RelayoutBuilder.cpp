@@ -1,0 +1,232 @@
+//===- RelayoutBuilder.cpp - Relayouts as collectives ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "RelayoutBuilder.h"
+
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Planner/Reblock.h"
+#include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Tensors.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+using Kind = RelayoutStep::Kind;
+
+/// The planner knows one reduction at a time. Between two, the value has to
+/// pass through this layout, which is not partial.
+static std::optional<Layout> getStopover(const Layout &from, const Layout &to) {
+  if (from.partial.empty() || to.partial.empty() ||
+      from.reduction == to.reduction)
+    return std::nullopt;
+  Layout reduced = to;
+  reduced.partial.clear();
+  return reduced;
+}
+
+static ArrayRef<int64_t> getShape(Type type) {
+  return cast<ShapedType>(type).getShape();
+}
+
+/// The axes that `finer` has beyond `coarser` on each dim that it extends.
+static Sharding getAddedAxes(const Sharding &coarser, const Sharding &finer) {
+  Sharding added;
+  for (auto [prefix, axes] : llvm::zip_equal(coarser.dims, finer.dims))
+    added.dims.push_back(stripPrefix(axes, prefix).value_or(AxisList()));
+  return added;
+}
+
+static int64_t getFirstSplitDim(const Sharding &sharding) {
+  auto isSplit = [](const AxisList &axes) { return !axes.empty(); };
+  return llvm::find_if(sharding.dims, isSplit) - sharding.dims.begin();
+}
+
+double RelayoutBuilder::getCost(Type globalType, const Layout &from,
+                                const Layout &to) {
+  if (from == to)
+    return 0;
+  if (std::optional<Layout> stopover = getStopover(from, to))
+    return getCost(globalType, from, *stopover);
+  return planner.plan(getShape(globalType), from, to).elementsSent *
+         static_cast<double>(getElementBytes(globalType));
+}
+
+Value RelayoutBuilder::create(Location loc, Value local, Type globalType,
+                              const Layout &from, const Layout &to) {
+  if (from == to)
+    return local;
+  if (std::optional<Layout> stopover = getStopover(from, to))
+    return create(loc, create(loc, local, globalType, from, *stopover),
+                  globalType, *stopover, to);
+
+  Reduction reduction = from.partial.empty() ? to.reduction : from.reduction;
+  ArrayRef<int64_t> shape = getShape(globalType);
+  const Sharding *current = &from;
+  for (const RelayoutStep &step : planner.plan(shape, from, to).steps) {
+    local = createStep(loc, local, shape, *current, step, reduction);
+    current = &step.result;
+  }
+  return local;
+}
+
+Value RelayoutBuilder::createStep(Location loc, Value local,
+                                  ArrayRef<int64_t> shape, const Sharding &from,
+                                  const RelayoutStep &step,
+                                  Reduction reduction) {
+  const Sharding &to = step.result;
+  local =
+      createReblock(loc, local, shape, from, getNestedShape(shape, from, to));
+
+  // The collectives pad and trim a dim that is whole on one side by themselves.
+  Shape resultShape = getNestedShape(shape, to, from);
+  for (auto [dim, axes] : llvm::enumerate(to.dims))
+    if (axes.empty())
+      resultShape[dim] = shape[dim];
+  Type type = getTensorType(local).clone(resultShape);
+  Sharding added = getAddedAxes(from, to), removed = getAddedAxes(to, from);
+
+  switch (step.kind) {
+  case Kind::Slice:
+    local = builder.createOrFold<AllScatterOp>(loc, local, mesh, added);
+    break;
+  case Kind::Gather:
+    local = AllGatherOp::create(builder, loc, type, local, mesh, removed)
+                .getResult(0);
+    break;
+  case Kind::AllToAll:
+    local =
+        AllToAllOp::create(builder, loc, type, local, mesh,
+                           getAxesAttr(mesh, added.getSplitAxes()),
+                           getFirstSplitDim(added), getFirstSplitDim(removed));
+    break;
+  case Kind::Permute:
+    local = createPermute(loc, local, from, to);
+    break;
+  case Kind::Reduce:
+    local = AllReduceOp::create(
+                builder, loc, reduction, local,
+                DeviceGroups(mesh, *subtractAxes(from.partial, to.partial)))
+                .getResult(0);
+    break;
+  case Kind::ReduceScatter:
+    local = ReduceScatterOp::create(builder, loc, reduction, local, mesh, added)
+                .getResult(0);
+    break;
+  case Kind::Unreduce:
+    local = createUnreduce(loc, local, *subtractAxes(to.partial, from.partial),
+                           reduction);
+    break;
+  }
+  return createReblock(loc, local, shape, to, to.getLocalShape(shape));
+}
+
+/// Moves the block boundaries of `dim`. In each round a device passes on a
+/// piece of a fixed width, cut to cover what its receiver needs. Every piece
+/// lands at its true place in a scratch tensor, whose margins catch what is not
+/// needed.
+static Value createDimReblock(OpBuilder &builder, Location loc, Value local,
+                              unsigned dim, MeshAttr mesh, ArrayRef<Axis> axes,
+                              const Reblock &reblock) {
+  SmallVector<Reblock::Round> rounds = reblock.getRounds();
+  int64_t margin = std::min(reblock.from, reblock.to);
+  int64_t drift = reblock.to - reblock.from;
+
+  auto sizes = tensor::getMixedSizes(builder, loc, local);
+  sizes[dim] = builder.getIndexAttr(margin + reblock.to + margin);
+  Value scratch = createFilled(
+      builder, loc, sizes,
+      createZero(builder, loc, getTensorType(local).getElementType()));
+  Value coordinate = CoordinateOp::create(builder, loc, mesh, axes);
+
+  for (const Reblock::Round &round : rounds) {
+    // Where the receiver's new block starts within the sender's old one, as
+    // each of the two works it out.
+    Value atSender = createAffine(builder, loc, coordinate, drift,
+                                  -round.distance * reblock.to);
+    Value atReceiver = createAffine(builder, loc, coordinate, drift,
+                                    -round.distance * reblock.from);
+    auto getCut = [&](Value start) {
+      return createClamp(builder, loc, start, 0, reblock.from - round.width);
+    };
+
+    Value piece = createSliceAlong(builder, loc, local, dim, getCut(atSender),
+                                   round.width);
+    if (round.distance != 0)
+      piece = CollectivePermuteOp::create(builder, loc, piece, mesh, axes,
+                                          round.pairs);
+    Value place =
+        arith::SubIOp::create(builder, loc, getCut(atReceiver), atReceiver);
+    place =
+        createClamp(builder, loc, createAffine(builder, loc, place, 1, margin),
+                    0, margin + reblock.to);
+    scratch = createInsertAlong(builder, loc, piece, scratch, dim, place);
+  }
+  return createSliceAlong(builder, loc, scratch, dim,
+                          builder.getIndexAttr(margin), reblock.to);
+}
+
+Value RelayoutBuilder::createReblock(Location loc, Value local,
+                                     ArrayRef<int64_t> shape,
+                                     const Sharding &sharding,
+                                     ArrayRef<int64_t> blockShape) {
+  for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
+    int64_t from = getTensorType(local).getDimSize(dim);
+    if (!axes.empty() && from != blockShape[dim])
+      local = createDimReblock(
+          builder, loc, local, dim, mesh, axes,
+          {shape[dim], getNumShards(axes), from, blockShape[dim]});
+  }
+  return local;
+}
+
+/// A device that already holds its new block keeps it. Each of the others gets
+/// it from a device that holds it and has no use for it.
+Value RelayoutBuilder::createPermute(Location loc, Value local,
+                                     const Sharding &from, const Sharding &to) {
+  AxisList held = from.getSplitAxes(), wanted = to.getSplitAxes();
+  appendAxes(held, from.partial);
+  appendAxes(wanted, to.partial);
+
+  // Blocks and the positions that offer or need them.
+  SmallVector<std::pair<int64_t, int64_t>> offers, needs;
+  SmallVector<Transfer> transfers;
+  for (int64_t position : llvm::seq(mesh.getNumDevices())) {
+    int64_t has = getCoordinate(held, position);
+    int64_t wants = getCoordinate(wanted, position);
+    if (has == wants) {
+      transfers.emplace_back(position, position);
+    } else {
+      offers.emplace_back(has, position);
+      needs.emplace_back(wants, position);
+    }
+  }
+  llvm::sort(offers);
+  llvm::sort(needs);
+  for (auto [offer, need] : llvm::zip_equal(offers, needs))
+    transfers.emplace_back(offer.second, need.second);
+  llvm::sort(transfers);
+  return CollectivePermuteOp::create(builder, loc, local, mesh,
+                                     mesh.getAllAxes(), transfers);
+}
+
+/// One device along `axes` keeps the value, and the others hold the identity.
+Value RelayoutBuilder::createUnreduce(Location loc, Value local,
+                                      ArrayRef<Axis> axes,
+                                      Reduction reduction) {
+  Type type = getTensorType(local).getElementType();
+  if (isIdempotent(reduction) || isIdentity(reduction, matchSplat(local), type))
+    return local;
+  Value isFirst = createIsBelow(
+      builder, loc, CoordinateOp::create(builder, loc, mesh, axes), 1);
+  Value identity =
+      createScalar(builder, loc, getIdentity(reduction, type), type);
+  auto keepOnFirst = [&](OpBuilder &nested, ValueRange elements) {
+    return arith::SelectOp::create(nested, loc, isFirst, elements[0], identity);
+  };
+  return createElementwise(builder, loc, local, type, keepOnFirst);
+}

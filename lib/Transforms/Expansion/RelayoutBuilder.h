@@ -1,0 +1,48 @@
+//===- RelayoutBuilder.h - Relayouts as collectives -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_LIB_TRANSFORMS_EXPANSION_RELAYOUTBUILDER_H
+#define DTENSOR_LIB_TRANSFORMS_EXPANSION_RELAYOUTBUILDER_H
+
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Planner/RelayoutPlanner.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace mlir::dtensor {
+
+/// Builds the ops that a `RelayoutPlanner` asks for.
+class RelayoutBuilder {
+public:
+  RelayoutBuilder(OpBuilder &builder, MeshAttr mesh)
+      : builder(builder), mesh(mesh) {}
+
+  /// The bytes that one device sends to relayout a tensor of `globalType`.
+  double getCost(Type globalType, const Layout &from, const Layout &to);
+
+  /// Turns `local`, a block under `from`, into a block under `to`.
+  Value create(Location loc, Value local, Type globalType, const Layout &from,
+               const Layout &to);
+
+private:
+  Value createStep(Location loc, Value local, ArrayRef<int64_t> shape,
+                   const Sharding &from, const RelayoutStep &step,
+                   Reduction reduction);
+  Value createReblock(Location loc, Value local, ArrayRef<int64_t> shape,
+                      const Sharding &sharding, ArrayRef<int64_t> blockShape);
+  Value createPermute(Location loc, Value local, const Sharding &from,
+                      const Sharding &to);
+  Value createUnreduce(Location loc, Value local, ArrayRef<Axis> axes,
+                       Reduction reduction);
+
+  OpBuilder &builder;
+  MeshAttr mesh;
+  RelayoutPlanner planner;
+};
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_LIB_TRANSFORMS_EXPANSION_RELAYOUTBUILDER_H

@@ -1,0 +1,156 @@
+//===- Propagator.cpp - Layout propagation to a fixed point ---------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Propagator.h"
+
+#include "dtensor/Dialect/DTensor/Functions.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// Whether `source` has every factor of `target`.
+static bool covers(const OpRule::Tensor &source, const OpRule::Tensor &target) {
+  return llvm::all_of(target.dims, [&](ArrayRef<unsigned> dim) {
+    return llvm::all_of(
+        dim, [&](unsigned factor) { return source.hasFactor(factor); });
+  });
+}
+
+Propagator::Propagator(func::FuncOp function, SymbolTableCollection &symbols)
+    : function(function), symbols(symbols) {
+  addBlock(function.front());
+}
+
+void Propagator::addValue(Value value) {
+  size_t rank = getRank(value.getType());
+  if (rank == 0)
+    return;
+  State state{value, Sharding(rank), llvm::SmallBitVector(rank)};
+  for (size_t dim : llvm::seq(rank))
+    state.isClosed[dim] = cast<ShapedType>(value.getType()).isDynamicDim(dim);
+  stateOf[value] = &states.emplace_back(std::move(state));
+}
+
+void Propagator::addBlock(Block &block) {
+  for (Value argument : block.getArguments())
+    addValue(argument);
+  for (Operation &op : block) {
+    auto expander = dyn_cast<SpmdExpander>(op);
+    Node node{expander, expander ? expander.getRule() : std::nullopt};
+    if (node.rule && freeValues.visit(&op, *node.rule))
+      continue;
+    for (Value result : op.getResults())
+      addValue(result);
+    if (!expander)
+      continue;
+
+    if (node.rule && !node.rule->results.empty()) {
+      const OpRule::Tensor &result = node.rule->results.front();
+      node.backward = Priority::Certain;
+      for (const OpRule::Tensor &operand : node.rule->operands) {
+        if (!operand.dims.empty() && !covers(operand, result))
+          node.forward = Priority::ForwardGuess;
+        if (!covers(result, operand))
+          node.backward = Priority::BackwardGuess;
+      }
+    }
+    nodeIndex[&op] = nodes.size();
+    if (!nodes.emplace_back(std::move(node)).rule)
+      for (Region &region : op.getRegions())
+        for (Block &nested : region)
+          addBlock(nested);
+  }
+}
+
+const Sharding *Propagator::getSharding(Value value) {
+  State *state = stateOf.lookup(value);
+  return state ? &state->sharding : nullptr;
+}
+
+const OpRule *Propagator::getRule(Operation *op) {
+  const std::optional<OpRule> &rule = nodes[nodeIndex.at(op)].rule;
+  return rule ? &*rule : nullptr;
+}
+
+void Propagator::propose(Value value, const Sharding &sharding) {
+  State *state = stateOf.lookup(value);
+  if (!state)
+    return;
+  bool gained = false;
+  for (auto [dim, offered] : llvm::enumerate(sharding.dims)) {
+    if (state->isClosed[dim] || offered.empty())
+      continue;
+    AxisList &axes = state->sharding.dims[dim];
+    for (Axis axis : stripPrefix(offered, axes).value_or(AxisList())) {
+      if (!state->sharding.isFree(axis))
+        break;
+      appendAxes(axes, axis);
+      gained = true;
+    }
+  }
+  if (gained)
+    changed.push_back(state);
+}
+
+void Propagator::pin(Value value, LayoutAttr layout) {
+  State *state = stateOf.lookup(value);
+  if (!state)
+    return;
+  state->sharding = layout.resolve(getRank(value.getType()));
+  for (size_t dim : llvm::seq(state->sharding.dims.size()))
+    if (layout.getDimKind(dim) == DimKind::Closed)
+      state->isClosed.set(dim);
+  changed.push_back(state);
+}
+
+void Propagator::tie(Value lhs, Value rhs) {
+  State *left = stateOf.lookup(lhs), *right = stateOf.lookup(rhs);
+  if (!left || !right)
+    return;
+  left->tied.push_back(rhs);
+  right->tied.push_back(lhs);
+}
+
+void Propagator::schedule(Operation *op) {
+  auto found = nodeIndex.find(op);
+  if (found == nodeIndex.end())
+    return;
+  const Node &node = nodes[found->second];
+  steps.emplace(node.forward, found->second);
+  steps.emplace(node.backward, ~found->second);
+}
+
+void Propagator::notifyNeighbours(const State &state) {
+  for (Value other : state.tied)
+    propose(other, state.sharding);
+  schedule(state.value.getDefiningOp());
+  for (Operation *user : state.value.getUsers())
+    schedule(user);
+}
+
+void Propagator::run() {
+  for (BlockArgument argument : function.getArguments())
+    if (LayoutAttr layout = getArgLayout(function, argument.getArgNumber()))
+      pin(argument, layout);
+  for (Node &node : nodes)
+    node.op.constrainLayouts(*this);
+  for (auto [index, returned] :
+       llvm::enumerate(function.front().getTerminator()->getOperands()))
+    if (LayoutAttr layout = getResultLayout(function, index))
+      propose(returned, layout.resolve(getRank(returned.getType())));
+
+  while (!changed.empty() || !steps.empty()) {
+    if (!changed.empty()) {
+      notifyNeighbours(*changed.pop_back_val());
+      continue;
+    }
+    int64_t step = steps.extract(steps.begin()).value().second;
+    if (step >= 0)
+      nodes[step].op.computeLayoutsForward(*this);
+    else
+      nodes[~step].op.computeLayoutsBackward(*this);
+  }
+}

@@ -1,0 +1,182 @@
+//===- Reductions.cpp - Reductions as scalar ops --------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Utils/Reductions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+static APFloat getFloatIdentity(Reduction reduction,
+                                const llvm::fltSemantics &semantics) {
+  if (reduction == Reduction::Prod)
+    return APFloat::getOne(semantics);
+  if (reduction != Reduction::Min && reduction != Reduction::Max)
+    return APFloat::getZero(semantics, /*Negative=*/true);
+  bool isNegative = reduction == Reduction::Max;
+  return APFloat::semanticsHasInf(semantics)
+             ? APFloat::getInf(semantics, isNegative)
+             : APFloat::getLargest(semantics, isNegative);
+}
+
+static APInt getIntegerIdentity(Reduction reduction, unsigned width,
+                                bool isUnsigned) {
+  switch (reduction) {
+  case Reduction::Prod:
+    return {width, 1};
+  case Reduction::Min:
+    return isUnsigned ? APInt::getMaxValue(width)
+                      : APInt::getSignedMaxValue(width);
+  case Reduction::Max:
+    return isUnsigned ? APInt::getZero(width) : APInt::getSignedMinValue(width);
+  case Reduction::All:
+  case Reduction::UMin:
+    return APInt::getAllOnes(width);
+  case Reduction::Sum:
+  case Reduction::Mean:
+  case Reduction::Any:
+  case Reduction::UMax:
+    return APInt::getZero(width);
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+Attribute dtensor::getIdentity(Reduction reduction, Type type) {
+  if (auto complex = dyn_cast<ComplexType>(type)) {
+    Type part = complex.getElementType();
+    return ArrayAttr::get(
+        type.getContext(),
+        {getIdentity(reduction, part), getIdentity(Reduction::Sum, part)});
+  }
+  if (auto real = dyn_cast<FloatType>(type))
+    return FloatAttr::get(
+        type, getFloatIdentity(reduction, real.getFloatSemantics()));
+  unsigned width = type.isIndex() ? IndexType::kInternalStorageBitWidth
+                                  : type.getIntOrFloatBitWidth();
+  return IntegerAttr::get(
+      type, getIntegerIdentity(reduction, width, type.isUnsignedInteger()));
+}
+
+bool dtensor::isIdentity(Reduction reduction, Attribute value, Type type) {
+  if (auto parts = dyn_cast_if_present<ArrayAttr>(value)) {
+    Type part = cast<ComplexType>(type).getElementType();
+    return isIdentity(reduction, parts[0], part) &&
+           isIdentity(Reduction::Sum, parts[1], part);
+  }
+  Attribute identity = getIdentity(reduction, type);
+  if (auto real = dyn_cast_if_present<FloatAttr>(value))
+    return real.getValue() == cast<FloatAttr>(identity).getValue();
+  return value == identity;
+}
+
+bool dtensor::isIdempotent(Reduction reduction) {
+  return !llvm::is_contained({Reduction::Sum, Reduction::Prod, Reduction::Mean},
+                             reduction);
+}
+
+static StringRef getCombineName(Reduction reduction, Type type) {
+  bool isFloat = isa<FloatType>(type), isComplex = isa<ComplexType>(type);
+  switch (reduction) {
+  case Reduction::Sum:
+  case Reduction::Mean:
+    return isComplex ? complex::AddOp::getOperationName()
+           : isFloat ? arith::AddFOp::getOperationName()
+                     : arith::AddIOp::getOperationName();
+  case Reduction::Prod:
+    return isComplex ? complex::MulOp::getOperationName()
+           : isFloat ? arith::MulFOp::getOperationName()
+                     : arith::MulIOp::getOperationName();
+  case Reduction::Min:
+    return isFloat ? arith::MinimumFOp::getOperationName()
+                   : arith::MinSIOp::getOperationName();
+  case Reduction::Max:
+    return isFloat ? arith::MaximumFOp::getOperationName()
+                   : arith::MaxSIOp::getOperationName();
+  case Reduction::Any:
+    return arith::OrIOp::getOperationName();
+  case Reduction::All:
+    return arith::AndIOp::getOperationName();
+  case Reduction::UMin:
+    return arith::MinUIOp::getOperationName();
+  case Reduction::UMax:
+    return arith::MaxUIOp::getOperationName();
+  }
+  llvm_unreachable("unknown reduction");
+}
+
+Value dtensor::createCombine(OpBuilder &builder, Location loc,
+                             Reduction reduction, Value lhs, Value rhs) {
+  Type type = lhs.getType();
+  StringRef name = getCombineName(reduction, getElementTypeOrSelf(type));
+  return builder.create(loc, builder.getStringAttr(name), {lhs, rhs}, type)
+      ->getResult(0);
+}
+
+std::optional<Reduction> dtensor::matchCombine(Operation *op) {
+  auto reduction = TypeSwitch<Operation *, std::optional<Reduction>>(op)
+                       .Case<arith::AddFOp, arith::AddIOp, complex::AddOp>(
+                           [](auto) { return Reduction::Sum; })
+                       .Case<arith::MulFOp, arith::MulIOp, complex::MulOp>(
+                           [](auto) { return Reduction::Prod; })
+                       .Case<arith::MinimumFOp, arith::MinSIOp>(
+                           [](auto) { return Reduction::Min; })
+                       .Case<arith::MaximumFOp, arith::MaxSIOp>(
+                           [](auto) { return Reduction::Max; })
+                       .Case([](arith::MinUIOp) { return Reduction::UMin; })
+                       .Case([](arith::MaxUIOp) { return Reduction::UMax; })
+                       .Case([](arith::OrIOp) { return Reduction::Any; })
+                       .Case([](arith::AndIOp) { return Reduction::All; })
+                       .Default(std::nullopt);
+  if (reduction &&
+      isDefinedOn(*reduction, getElementTypeOrSelf(op->getResult(0))))
+    return reduction;
+  return std::nullopt;
+}
+
+std::optional<Reduction> dtensor::matchAccumulation(Value accumulator,
+                                                    Value yielded) {
+  Operation *op = yielded.getDefiningOp();
+  if (!accumulator.hasOneUse() || !yielded.hasOneUse() ||
+      *accumulator.user_begin() != op)
+    return std::nullopt;
+  if (isa<arith::SubFOp, arith::SubIOp, complex::SubOp>(op) &&
+      op->getOperand(0) == accumulator &&
+      isDefinedOn(Reduction::Sum, yielded.getType()))
+    return Reduction::Sum;
+  return matchCombine(op);
+}
+
+static Value skipNumericCast(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp,
+                      arith::TruncFOp, arith::TruncIOp, arith::SIToFPOp,
+                      arith::UIToFPOp>(op))
+    return op->getOperand(0);
+  return value;
+}
+
+bool dtensor::isSumOfProducts(linalg::LinalgOp op) {
+  Block *body = op.getBlock();
+  if (op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1 ||
+      body->getNumArguments() != 3)
+    return false;
+  Value accumulator = body->getArgument(2);
+  Operation *sum = body->getTerminator()->getOperand(0).getDefiningOp();
+  if (!sum || matchCombine(sum) != Reduction::Sum ||
+      !matchAccumulation(accumulator, sum->getResult(0)))
+    return false;
+  Operation *product =
+      sum->getOperand(sum->getOperand(0) == accumulator).getDefiningOp();
+  if (!product || matchCombine(product) != Reduction::Prod)
+    return false;
+  auto factors = llvm::map_to_vector(product->getOperands(), skipNumericCast);
+  return llvm::is_contained(factors, body->getArgument(0)) &&
+         llvm::is_contained(factors, body->getArgument(1));
+}

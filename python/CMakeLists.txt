@@ -1,0 +1,20 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# The build tree holds an importable package: the module, and links to the
+# sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/dtensor)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS
+  dtensor/*.py dtensor/*.pyi dtensor/py.typed dtensor/importer)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+nanobind_add_module(_native NB_DOMAIN dtensor NB_SUPPRESS_WARNINGS NativeModule.cpp)
+target_link_libraries(_native PRIVATE DTensorCAPI)
+set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -1,0 +1,212 @@
+//===- NativeModule.cpp - The module dtensor._native ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor-c/DTensor.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <stdexcept>
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace {
+/// Becomes a `dtensor.Error`.
+struct Failure : std::runtime_error {
+  Failure() : std::runtime_error(dtensorGetError()) {}
+};
+
+template <typename T>
+T check(T result) {
+  if (!result)
+    throw Failure();
+  return result;
+}
+
+template <typename T, void (*Destroy)(T *)>
+class Handle {
+public:
+  explicit Handle(T *pointer) : pointer(check(pointer), Destroy) {}
+  T *get() const { return pointer.get(); }
+
+private:
+  std::unique_ptr<T, void (*)(T *)> pointer;
+};
+
+using Program = Handle<DTensorProgram, dtensorProgramDestroy>;
+using Executable = Handle<DTensorExecutable, dtensorExecutableDestroy>;
+using Array = Handle<DTensorArray, dtensorArrayDestroy>;
+
+template <typename Byte>
+using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+} // namespace
+
+/// The pieces of text that `function` gives to its callback.
+template <auto Function>
+static std::vector<std::string> collect(const Program &program) {
+  std::vector<std::string> pieces;
+  auto append = [](const char *text, size_t size, void *context) {
+    static_cast<std::vector<std::string> *>(context)->emplace_back(text, size);
+  };
+  Function(program.get(), append, &pieces);
+  return pieces;
+}
+
+template <auto Function>
+static std::string getText(const Program &program) {
+  std::vector<std::string> pieces = collect<Function>(program);
+  check(!pieces.empty());
+  return std::move(pieces.front());
+}
+
+static std::vector<DTensorRankStats> getStats(const Executable &executable) {
+  std::vector<DTensorRankStats> stats(
+      dtensorExecutableGetNumRanks(executable.get()));
+  dtensorExecutableGetStats(executable.get(), stats.data());
+  return stats;
+}
+
+static nb::list run(const Executable &executable, const nb::list &arguments) {
+  std::vector<DTensorArray *> inputs;
+  for (nb::handle argument : arguments)
+    inputs.push_back(nb::cast<const Array &>(argument).get());
+  std::vector<DTensorArray *> outputs(
+      dtensorExecutableGetNumResults(executable.get()));
+  {
+    nb::gil_scoped_release release;
+    check(dtensorExecutableRun(executable.get(), inputs.data(), inputs.size(),
+                               outputs.data()));
+  }
+  nb::list results;
+  for (DTensorArray *output : outputs)
+    results.append(Array(output));
+  return results;
+}
+
+static void bindProgram(nb::module_ &module) {
+  nb::class_<Program>(module, "Program")
+      .def(
+          "__init__",
+          [](Program *self, const std::string &mlir,
+             const std::string &options) {
+            new (self) Program(dtensorProgramCreate(mlir.data(), mlir.size(),
+                                                    options.c_str()));
+          },
+          "mlir"_a, "options"_a = "", WithoutGil())
+      .def("global_mlir", getText<dtensorProgramPrintGlobal>, WithoutGil())
+      .def("local_mlir", getText<dtensorProgramPrintLocal>, WithoutGil())
+      .def("report", getText<dtensorProgramGetReport>, WithoutGil())
+      .def("remarks", collect<dtensorProgramGetRemarks>, WithoutGil())
+      .def(
+          "peak_memory",
+          [](const Program &self) {
+            size_t bytes = 0;
+            check(dtensorProgramGetPeakMemory(self.get(), &bytes));
+            return bytes;
+          },
+          WithoutGil())
+      .def(
+          "compile",
+          [](const Program &self) {
+            return Executable(dtensorProgramCompile(self.get()));
+          },
+          WithoutGil());
+}
+
+static void bindExecutable(nb::module_ &module) {
+  nb::class_<DTensorRankStats>(module, "RankStats")
+      .def_ro("bytes_sent", &DTensorRankStats::bytesSent)
+      .def_ro("bytes_received", &DTensorRankStats::bytesReceived)
+      .def_ro("seconds", &DTensorRankStats::seconds)
+      .def_ro("communication_seconds", &DTensorRankStats::communicationSeconds);
+
+  nb::class_<Executable>(module, "Executable")
+      .def(
+          "place",
+          [](const Executable &self, size_t index,
+             const Bytes<const uint8_t> &data) {
+            return Array(dtensorExecutablePlace(self.get(), index, data.data(),
+                                                data.size()));
+          },
+          "index"_a, "data"_a, WithoutGil())
+      .def(
+          "accepts",
+          [](const Executable &self, size_t index, const Array &array) {
+            return dtensorExecutableAccepts(self.get(), index, array.get());
+          },
+          "index"_a, "array"_a)
+      .def("run", run, "args"_a)
+      .def("stats", getStats, WithoutGil())
+      .def_prop_ro("bytes_sent", [](const Executable &self) {
+        double most = 0;
+        for (const DTensorRankStats &rank : getStats(self))
+          most = std::max(most, rank.bytesSent);
+        return std::llround(most);
+      });
+}
+
+static void bindArray(nb::module_ &module) {
+  nb::class_<Array>(module, "Array")
+      .def_prop_ro(
+          "deleted",
+          [](const Array &self) { return dtensorArrayIsDeleted(self.get()); })
+      .def_prop_ro(
+          "layout",
+          [](const Array &self) { return dtensorArrayGetLayout(self.get()); })
+      .def_prop_ro("num_shards",
+                   [](const Array &self) {
+                     return dtensorArrayGetNumShards(self.get());
+                   })
+      .def_prop_ro(
+          "shard_shape",
+          [](const Array &self) {
+            size_t rank = 0;
+            const int64_t *sizes = dtensorArrayGetShardShape(self.get(), &rank);
+            return nb::tuple(nb::cast(std::vector(sizes, sizes + rank)));
+          })
+      .def(
+          "gather",
+          [](const Array &self, const Bytes<uint8_t> &out) {
+            check(dtensorArrayGather(self.get(), out.data(), out.size()));
+          },
+          "out"_a.noconvert())
+      .def(
+          "shard",
+          [](const Array &self, size_t index, const Bytes<uint8_t> &out) {
+            check(dtensorArrayGetShard(self.get(), index, out.data(),
+                                       out.size()));
+          },
+          "index"_a, "out"_a.noconvert())
+      .def("copy", [](const Array &self) {
+        return Array(dtensorArrayCopy(self.get()));
+      });
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): names that the macro makes.
+NB_MODULE(_native, module) {
+  nb::register_exception_translator([](const std::exception_ptr &thrown,
+                                       void *) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Failure &failure) {
+      nb::object error = nb::module_::import_("dtensor.errors").attr("Error");
+      nb::object message =
+          nb::bytes(failure.what()).attr("decode")("utf-8", "replace");
+      PyErr_SetObject(error.ptr(), message.ptr());
+    }
+  });
+  bindProgram(module);
+  bindExecutable(module);
+  bindArray(module);
+}
