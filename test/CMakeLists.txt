@@ -1,1 +1,9 @@
+add_subdirectory(unit)
 
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+find_program(LLVM_EXTERNAL_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+if(LLVM_EXTERNAL_LIT)
+  add_test(NAME lit COMMAND ${LLVM_EXTERNAL_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR})
+else()
+  message(STATUS "lit was not found, so ctest will not run the .mlir tests")
+endif()

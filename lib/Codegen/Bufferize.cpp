@@ -32,8 +32,16 @@ dtensor::assignDonations(func::FuncOp function) {
   });
 }
 
+static bool hasNoElements(Type type) {
+  auto shaped = dyn_cast<ShapedType>(type);
+  return shaped && shaped.getNumElements() == 0;
+}
+
 /// The buffer that holds a tensor or a scalar at a function's boundary.
 static MemRefType getBoundaryType(Type type) {
+  // With more dims it would have no static strides, which a bare pointer needs.
+  if (hasNoElements(type))
+    return MemRefType::get(0, getElementTypeOrSelf(type));
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     return MemRefType::get(tensor.getShape(), tensor.getElementType());
   return MemRefType::get({}, type);
@@ -95,13 +103,16 @@ static void bufferizeBoundary(func::FuncOp function) {
   for (BlockArgument argument : body.getArguments()) {
     Type type = argument.getType();
     argument.setType(getBoundaryType(type));
-    Operation *read =
-        isa<TensorType>(type)
-            ? bufferization::ToTensorOp::create(
-                  builder, argument.getLoc(), type, argument,
-                  /*restrict=*/true, /*writable=*/false)
-            : memref::LoadOp::create(builder, argument.getLoc(), argument)
-                  .getOperation();
+    Location loc = argument.getLoc();
+    Operation *read = nullptr;
+    if (hasNoElements(type))
+      read = tensor::EmptyOp::create(builder, loc, type, ValueRange());
+    else if (isa<TensorType>(type))
+      read = bufferization::ToTensorOp::create(builder, loc, type, argument,
+                                               /*restrict=*/true,
+                                               /*writable=*/false);
+    else
+      read = memref::LoadOp::create(builder, loc, argument);
     argument.replaceAllUsesExcept(read->getResult(0), read);
   }
 

@@ -90,7 +90,7 @@ KernelCloner::KernelCloner(Operation *op) : builder(op->getContext()) {
     auto type = dyn_cast<BaseMemRefType>(argument.getType());
     if (!type)
       continue;
-    if (!type.hasStaticShape() ||
+    if (!type.hasStaticShape() || type.getNumElements() == 0 ||
         !cast<MemRefType>(type).getLayout().isIdentity() ||
         argument.getDefiningOp<arith::SelectOp>()) {
       kernel = nullptr;
@@ -124,6 +124,10 @@ struct OutlineKernelsPass
     unsigned numKernels = 0;
     std::unordered_map<size_t, SmallVector<func::FuncOp, 1>> kernels;
     for (linalg::LinalgOp op : ops) {
+      if (llvm::is_contained(op.getStaticLoopRanges(), 0)) {
+        rewriter.eraseOp(op);
+        continue;
+      }
       // An op on scalars is less work than a call.
       if (op.getNumLoops() == 0)
         continue;

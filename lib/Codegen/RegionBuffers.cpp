@@ -31,7 +31,8 @@ void dtensor::createParallelCopy(OpBuilder &builder, Location loc,
                               llvm::map_range(targets, getRootBuffer));
   SmallVector<std::pair<Value, Value>> copies;
   for (auto [source, target] : llvm::zip_equal(sources, targets)) {
-    if (stripCasts(source) == stripCasts(target))
+    if (stripCasts(source) == stripCasts(target) ||
+        getBufferType(target).getNumElements() == 0)
       continue;
     copies.emplace_back(source, stripCasts(target));
     if (overwritten.contains(getRootBuffer(source))) {

@@ -12,8 +12,8 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
-#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -70,6 +70,13 @@ static llvm::Error linkRuntime(orc::LLJIT &jit) {
   // libgcc has these only from version 13.
   add("__truncsfbf2", dtensorTruncateFloatToBFloat16);
   add("__truncdfbf2", dtensorTruncateDoubleToBFloat16);
+  // The compiler's own helpers are loaded, but need not be visible globally.
+  auto helpers = orc::DynamicLibrarySearchGenerator::Load(
+      "libgcc_s.so.1", jit.getDataLayout().getGlobalPrefix());
+  if (helpers)
+    jit.getMainJITDylib().addGenerator(std::move(*helpers));
+  else
+    llvm::consumeError(helpers.takeError());
   return jit.getMainJITDylib().define(orc::absoluteSymbols(std::move(symbols)));
 }
 

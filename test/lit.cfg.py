@@ -1,0 +1,25 @@
+"""Configuration of the .mlir tests."""
+
+# ruff: noqa: F821 (lit defines `config`)
+
+import os
+from pathlib import Path
+
+import lit.formats
+
+source = Path(__file__).parent
+build = Path(config.build_dir)
+
+config.name = "dtensor"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir"]
+config.excludes = ["Inputs", "python", "unit"]
+config.test_source_root = str(source)
+config.test_exec_root = str(build / "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
+)
+config.environment.update({k: v for k, v in os.environ.items() if k.startswith("OPENBLAS_")})
+config.substitutions.append(("%plugin", str(build / "lib" / "DTensorPlugin.so")))
+config.substitutions.append(("%examples", str(source.parent / "examples")))
