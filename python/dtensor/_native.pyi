@@ -27,6 +27,25 @@ class Program:
     def compile(self) -> Executable:
         """Generates code for this machine."""
 
+class RankStats:
+    """What one rank did in a run."""
+
+    @property
+    def bytes_sent(self) -> float:
+        """The bytes that it sent, under the ring model."""
+
+    @property
+    def bytes_received(self) -> int:
+        """The bytes that it received from other devices in point-to-point transfers."""
+
+    @property
+    def seconds(self) -> float:
+        """Its time in the run."""
+
+    @property
+    def communication_seconds(self) -> float:
+        """The part of `seconds` that it spent communicating or waiting."""
+
 class Executable:
     """A compiled program and the devices that run it."""
 
@@ -42,6 +61,9 @@ class Executable:
 
     def run(self, args: list[Array]) -> list[Array]:
         """Runs the program, consuming the donated arguments."""
+
+    def stats(self) -> list[RankStats]:
+        """Returns what each rank did in the last run."""
 
 class Array:
     """The blocks of one value, one for each device."""
