@@ -2,4 +2,5 @@ add_dtensor_library(DTensorAnalysis
   FreeValues.cpp
   Ranks.cpp
   Report.cpp
+  Uniformity.cpp
   LINK DTensorUtils)

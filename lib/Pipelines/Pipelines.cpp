@@ -26,11 +26,45 @@ static void addSimplification(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
+static void addCollectiveOptimizations(OpPassManager &pm,
+                                       const PartitionOptions &options) {
+  bool reorders = options.reorderFloatSums, remarks = options.remarks;
+  auto addCleanup = [&] {
+    if (options.cleanup)
+      pm.addPass(createCollectiveCleanup({reorders, remarks}));
+  };
+  auto addSumOptimization = [&] {
+    pm.addPass(createAllReduceSumOptimization(
+        {options.sumReordering, options.lazyLoopReduce, reorders, remarks}));
+  };
+
+  // An all-reduce passes more ops than a reduce-scatter, so sums merge before
+  // fusion; and again after it, with the reduce-scatters that it makes.
+  addCleanup();
+  addSumOptimization();
+  if (options.reduceScatterFusion) {
+    pm.addPass(createAllReduceScatterOptimization({reorders, remarks}));
+    addSumOptimization();
+  }
+  addCleanup();
+  addSimplification(pm);
+  if (options.mixedPrecisionReduce) {
+    MixedPrecisionReduceOptions mixed;
+    mixed.remarks = remarks;
+    pm.addPass(createMixedPrecisionReduce(mixed));
+  }
+  // Batching goes last, since it ties collectives to each other.
+  if (options.combine)
+    pm.addPass(
+        createAllReduceCombineOptimization({options.combineBytes, remarks}));
+}
+
 void dtensor::buildPartitionPipeline(OpPassManager &pm,
                                      const PartitionOptions &options) {
   pm.addPass(createLayoutPropagation());
   pm.addPass(createSpmdExpansion());
   addSimplification(pm);
+  addCollectiveOptimizations(pm.nest<func::FuncOp>(), options);
 }
 
 void dtensor::buildToLMHLOPipeline(OpPassManager &pm) {

@@ -1,5 +1,6 @@
 add_library(DTensorPlanner STATIC
   ArenaPlanner.cpp
+  MinCut.cpp
   Reblock.cpp
   RelayoutCost.cpp
   RelayoutPlanner.cpp)

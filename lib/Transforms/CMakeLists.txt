@@ -1,4 +1,18 @@
 add_dtensor_library(DTensorTransforms
+  Collectives/Batches.cpp
+  Collectives/Cleanup.cpp
+  Collectives/CombineOptimization.cpp
+  Collectives/Linearity.cpp
+  Collectives/MixedPrecisionReduce.cpp
+  Collectives/MoveReductions.cpp
+  Collectives/NearMisses.cpp
+  Collectives/Placement.cpp
+  Collectives/Reducer.cpp
+  Collectives/ScatterFusion.cpp
+  Collectives/ScatterOptimization.cpp
+  Collectives/ShrinkPatterns.cpp
+  Collectives/SumOptimization.cpp
+  Collectives/Terms.cpp
   Expansion/BlockExpander.cpp
   Expansion/RelayoutBuilder.cpp
   Expansion/SpmdExpansion.cpp

@@ -6,6 +6,8 @@
 
 #include "dtensor/Utils/Reductions.h"
 
+#include "dtensor/Utils/Tensors.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -117,6 +119,42 @@ Value dtensor::createCombine(OpBuilder &builder, Location loc,
   StringRef name = getCombineName(reduction, getElementTypeOrSelf(type));
   return builder.create(loc, builder.getStringAttr(name), {lhs, rhs}, type)
       ->getResult(0);
+}
+
+static Value createDivide(OpBuilder &builder, Location loc, Value scalar,
+                          int64_t count) {
+  Type type = scalar.getType();
+  if (isa<ComplexType>(type)) {
+    Value re = complex::ReOp::create(builder, loc, scalar);
+    Value im = complex::ImOp::create(builder, loc, scalar);
+    re = createDivide(builder, loc, re, count);
+    im = createDivide(builder, loc, im, count);
+    return complex::CreateOp::create(builder, loc, type, re, im);
+  }
+  // The count may not fit a narrow type.
+  bool isFloat = isa<FloatType>(type);
+  TypedAttr divisor = builder.getI64IntegerAttr(count);
+  if (isFloat)
+    divisor = builder.getFloatAttr(type.isF64() ? type : builder.getF32Type(),
+                                   static_cast<double>(count));
+  auto convert = [&](Value value, Type to) {
+    return convertScalarToDtype(builder, loc, value, to,
+                                /*isUnsignedCast=*/false);
+  };
+  Value lhs = convert(scalar, divisor.getType());
+  Value rhs = arith::ConstantOp::create(builder, loc, divisor);
+  if (isFloat)
+    return convert(arith::DivFOp::create(builder, loc, lhs, rhs), type);
+  return convert(arith::DivSIOp::create(builder, loc, lhs, rhs), type);
+}
+
+Value dtensor::createMeanOfSum(OpBuilder &builder, Location loc, Value sum,
+                               int64_t count) {
+  return createElementwise(builder, loc, sum, getElementTypeOrSelf(sum),
+                           [&](OpBuilder &nested, ValueRange elements) {
+                             return createDivide(nested, loc, elements[0],
+                                                 count);
+                           });
 }
 
 std::optional<Reduction> dtensor::matchCombine(Operation *op) {

@@ -6,11 +6,14 @@
 
 #include "dtensor/Utils/Tensors.h"
 
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -70,6 +73,32 @@ Attribute dtensor::matchSplat(Value value) {
                                                             : nullptr;
   }
   return {};
+}
+
+/// The scalar, or the tensor of rank 0, that all the elements of `value` are
+/// copies of; null if there is none.
+static Value findRepeated(Value value) {
+  while (value && getRank(value.getType()) != 0) {
+    Operation *op = value.getDefiningOp();
+    value = op ? getElementSource(op) : Value();
+    if (value && value.getParentBlock()->getParentOp() == op)
+      return {};
+  }
+  return value;
+}
+
+bool dtensor::isRepeated(Value value) {
+  return findRepeated(value) || matchSplat(value);
+}
+
+Value dtensor::createRepeatedScalar(OpBuilder &builder, Location loc,
+                                    Value value) {
+  if (Attribute constant = matchSplat(value))
+    return createScalar(builder, loc, constant, getElementTypeOrSelf(value));
+  Value source = findRepeated(value);
+  if (isa<RankedTensorType>(source.getType()))
+    return tensor::ExtractOp::create(builder, loc, source, ValueRange());
+  return source;
 }
 
 Value dtensor::createFilled(OpBuilder &builder, Location loc,

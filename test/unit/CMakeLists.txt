@@ -7,6 +7,7 @@ endif()
 add_executable(dtensor-unittests
   ArenaPlannerTest.cpp
   AxisTest.cpp
+  MinCutTest.cpp
   NpyTest.cpp
   RelayoutPlannerTest.cpp
   RuntimeTest.cpp)

@@ -56,6 +56,87 @@ def SpmdExpansion : Pass<"dtensor-spmd-expansion", "ModuleOp"> {
   let dependentDialects = kLocalDialects;
 }
 
+defvar kRemarks = Option<"remarks", "remarks", "bool", "false",
+  "Explain each rewrite, and each near miss">;
+defvar kReorderFloatSums =
+  Option<"reorderFloatSums", "reorder-float-sums", "bool", "true",
+         "Allow the rewrites that change how float sums and products round">;
+
+def AllReduceSumOptimization
+    : Pass<"dtensor-allreduce-sum-optimization", "func::FuncOp"> {
+  let summary = "Merge reductions, and move them out of loops";
+  let description = [{
+    Moves all-reduces and reduce-scatters forward through the ops that are
+    linear in them, to where they send the fewest bytes: `AR(a) + AR(b)` becomes
+    `AR(a + b)`, and `acc += AR(g)` in a loop becomes one reduction after it.
+    The places are a cheapest cut between the reductions and the uses that need
+    their true value, so the bytes never rise, but for a loop that makes no
+    trip. No collective ever moves into a region.
+  }];
+  let options = [
+    Option<"sumReordering", "sum-reordering", "bool", "true",
+           "Move reductions within their block">,
+    Option<"lazyLoopReduce", "lazy-loop-reduce", "bool", "true",
+           "Move reductions out of loops">,
+    kReorderFloatSums, kRemarks
+  ];
+  let dependentDialects = kLocalDialects;
+}
+
+def AllReduceScatterOptimization
+    : Pass<"dtensor-allreduce-scatter-optimization", "func::FuncOp"> {
+  let summary = "Fuse all-reduces with the slices of their results";
+  let description = [{
+    If each device reads only its own block of an all-reduce, directly or
+    through elementwise ops and reshapes, reduces only that block. Axes that are
+    sliced but not reduced are sliced first, and those that are reduced but not
+    sliced get an all-reduce of the block.
+  }];
+  let options = [kReorderFloatSums, kRemarks];
+  let dependentDialects = kLocalDialects;
+}
+
+def AllReduceCombineOptimization
+    : Pass<"dtensor-allreduce-combine-optimization", "func::FuncOp"> {
+  let summary = "Batch independent collectives";
+  let description = [{
+    Joins the all-reduces, the all-gathers or the reduce-scatters of a block
+    that agree in groups, reduction and element type, and do not depend on each
+    other. Nothing moves past an op with a side effect, such as a send.
+  }];
+  let options = [
+    Option<"combineBytes", "combine-bytes", "int64_t", "32 << 20",
+           "The most bytes in one batch">,
+    kRemarks
+  ];
+}
+
+def CollectiveCleanup : Pass<"dtensor-collective-cleanup", "func::FuncOp"> {
+  let summary = "Join, cancel and shrink neighbouring collectives";
+  let description = [{
+    Joins chains of all-reduces and of all-gathers, removes collectives whose
+    result the devices already hold, and makes collectives move data before it
+    is broadcast or widened, and after it is narrowed.
+  }];
+  let options = [kReorderFloatSums, kRemarks];
+  let dependentDialects = kLocalDialects;
+}
+
+def MixedPrecisionReduce
+    : Pass<"dtensor-mixed-precision-reduce", "func::FuncOp"> {
+  let summary = "Sum bf16 in f32 over large groups";
+  let description = [{
+    A ring rounds once for each member, which bf16 soon shows. This pass trades
+    twice the bytes for one rounding.
+  }];
+  let options = [
+    Option<"maxGroupSize", "max-group-size", "int64_t", "8",
+           "The largest group that still sums in bf16">,
+    kRemarks
+  ];
+  let dependentDialects = kLocalDialects;
+}
+
 def Unpartition : Pass<"dtensor-unpartition", "ModuleOp"> {
   let summary = "Remove all layouts, leaving the program of a single device";
   let description = [{

@@ -28,6 +28,10 @@ bool isIdempotent(Reduction reduction);
 Value createCombine(OpBuilder &builder, Location loc, Reduction reduction,
                     Value lhs, Value rhs);
 
+/// Turns a tensor of sums of `count` values each into their means.
+Value createMeanOfSum(OpBuilder &builder, Location loc, Value sum,
+                      int64_t count);
+
 /// The reduction that the binary op `op` is a step of, if any.
 std::optional<Reduction> matchCombine(Operation *op);
 

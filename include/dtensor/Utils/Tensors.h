@@ -26,6 +26,12 @@ Value createZero(OpBuilder &builder, Location loc, Type type);
 /// not evident. `value` may itself be a scalar.
 Attribute matchSplat(Value value);
 
+/// Whether `value` is a scalar, or evidently holds one scalar throughout.
+bool isRepeated(Value value);
+
+/// The scalar that a value which `isRepeated` holds.
+Value createRepeatedScalar(OpBuilder &builder, Location loc, Value value);
+
 /// A tensor of `sizes` whose elements all equal `scalar`.
 Value createFilled(OpBuilder &builder, Location loc,
                    ArrayRef<OpFoldResult> sizes, Value scalar);

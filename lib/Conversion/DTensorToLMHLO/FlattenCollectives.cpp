@@ -8,6 +8,7 @@
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -107,33 +108,6 @@ static ArrayAttr getDimsAttr(MeshAttr mesh, ArrayRef<Stacking> stackings) {
   return ArrayAttr::get(mesh.getContext(), lists);
 }
 
-static Value createDivide(OpBuilder &builder, Location loc, Value scalar,
-                          int64_t count) {
-  Type type = scalar.getType();
-  if (isa<ComplexType>(type)) {
-    Value re = complex::ReOp::create(builder, loc, scalar);
-    Value im = complex::ImOp::create(builder, loc, scalar);
-    re = createDivide(builder, loc, re, count);
-    im = createDivide(builder, loc, im, count);
-    return complex::CreateOp::create(builder, loc, type, re, im);
-  }
-  // The count may not fit a narrow type.
-  bool isFloat = isa<FloatType>(type);
-  TypedAttr divisor = builder.getI64IntegerAttr(count);
-  if (isFloat)
-    divisor = builder.getFloatAttr(type.isF64() ? type : builder.getF32Type(),
-                                   static_cast<double>(count));
-  auto convert = [&](Value value, Type to) {
-    return convertScalarToDtype(builder, loc, value, to,
-                                /*isUnsignedCast=*/false);
-  };
-  Value lhs = convert(scalar, divisor.getType());
-  Value rhs = arith::ConstantOp::create(builder, loc, divisor);
-  if (isFloat)
-    return convert(arith::DivFOp::create(builder, loc, lhs, rhs), type);
-  return convert(arith::DivSIOp::create(builder, loc, lhs, rhs), type);
-}
-
 template <typename OpT>
 static void splitMean(RewriterBase &rewriter, OpT op) {
   if (op.getReduction() != Reduction::Mean)
@@ -143,11 +117,7 @@ static void splitMean(RewriterBase &rewriter, OpT op) {
   rewriter.setInsertionPointAfter(op);
   int64_t count = op.getDeviceGroups().getGroupSize();
   for (Value sum : op.getResults()) {
-    Value mean = createElementwise(
-        rewriter, op.getLoc(), sum, getTensorType(sum).getElementType(),
-        [&](OpBuilder &nested, ValueRange elements) {
-          return createDivide(nested, op.getLoc(), elements[0], count);
-        });
+    Value mean = createMeanOfSum(rewriter, op.getLoc(), sum, count);
     rewriter.replaceAllUsesExcept(sum, mean, mean.getDefiningOp());
   }
 }

@@ -1,0 +1,97 @@
+//===- SumOptimization.cpp - Merging and hoisting reductions --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "NearMisses.h"
+#include "Placement.h"
+#include "dtensor/Transforms/Passes.h"
+
+namespace mlir::dtensor {
+#define GEN_PASS_DEF_ALLREDUCESUMOPTIMIZATION
+#include "dtensor/Transforms/Passes.h.inc"
+} // namespace mlir::dtensor
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+namespace {
+/// A reducer that some ops of a function use.
+struct Candidate {
+  Reducer reducer;
+  bool isInLoop = false;
+};
+} // namespace
+
+static SmallVector<Candidate, 0> findCandidates(func::FuncOp function) {
+  SmallVector<Candidate, 0> candidates;
+  function.walk([&](CollectiveOpInterface op) {
+    for (Value result : op->getResults()) {
+      std::optional<Reducer> reducer = Reducer::of(result);
+      if (!reducer)
+        continue;
+      auto *found = llvm::find_if(candidates, [&](const Candidate &known) {
+        return known.reducer == *reducer;
+      });
+      if (found == candidates.end())
+        found = &candidates.emplace_back(Candidate{std::move(*reducer)});
+      found->isInLoop |= isa<LoopLikeOpInterface>(op->getParentOp());
+    }
+  });
+  return candidates;
+}
+
+static void explain(const Placement &placement) {
+  DenseMap<Value, unsigned> counts;
+  for (auto [old, successor] : placement.moves)
+    ++counts[successor];
+  for (auto [old, successor] : placement.moves) {
+    Operation *op = old.getDefiningOp();
+    InFlightDiagnostic remark = emitRemark(op->getLoc());
+    remark << op->getName().stripDialect();
+    if (successor.getParentRegion()->isProperAncestor(op->getParentRegion()))
+      remark << " moved out of its loop";
+    else if (counts[successor] > 1)
+      remark << " merged with " << counts[successor] - 1 << " more";
+    else
+      remark << " moved to where it sends less";
+    remark.attachNote(successor.getLoc()) << "this is reduced instead";
+  }
+}
+
+namespace {
+struct AllReduceSumOptimizationPass
+    : dtensor::impl::AllReduceSumOptimizationBase<
+          AllReduceSumOptimizationPass> {
+  using Base::Base;
+
+  bool improve(const Reducer &reducer, Reach reach) {
+    Placement placement =
+        placeReductions(getOperation(), reducer, reach, reorderFloatSums);
+    if (placement.fates.empty())
+      return false;
+    if (remarks)
+      explain(placement);
+    moveReductions(getOperation(), reducer, placement);
+    return true;
+  }
+
+  void runOnOperation() override {
+    // Each rewrite lowers the cost that the cuts minimize, so this ends.
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (auto &[reducer, isInLoop] : findCandidates(getOperation())) {
+        if (lazyLoopReduce && isInLoop)
+          changed |= improve(reducer, Reach::OutOfLoops) ||
+                     improve(reducer, Reach::ThroughLoops);
+        if (sumReordering)
+          changed |= improve(reducer, Reach::Block);
+      }
+    }
+    if (remarks)
+      explainNearMisses(getOperation(), sumReordering, lazyLoopReduce,
+                        reorderFloatSums);
+  }
+};
+} // namespace
