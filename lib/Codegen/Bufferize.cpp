@@ -59,8 +59,14 @@ static LogicalResult verifyCompilable(func::FuncOp function) {
       return function.emitError("cannot be compiled with ")
              << type << "; it needs scalars and tensors of static shape";
   }
-  WalkResult result = function.walk([](func::CallOp call) -> WalkResult {
-    return call.emitOpError("cannot be compiled, as it could not be inlined");
+  WalkResult result = function.walk([&](Operation *op) -> WalkResult {
+    if (isa<func::CallOp>(op))
+      return op->emitOpError("cannot be compiled, as it could not be inlined");
+    if (op != function && bufferization::hasTensorSemantics(op) &&
+        !isa<bufferization::BufferizableOpInterface, func::ReturnOp>(op))
+      return op->emitOpError("cannot be compiled; lower it to linalg, tensor, "
+                             "arith, math or scf first");
+    return WalkResult::advance();
   });
   return failure(result.wasInterrupted());
 }

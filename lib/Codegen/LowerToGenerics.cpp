@@ -77,6 +77,15 @@ static LogicalResult lowerBitcast(tensor::BitcastOp op,
   return success();
 }
 
+static LogicalResult lowerPack(linalg::PackOp op, PatternRewriter &rewriter) {
+  return linalg::lowerPack(rewriter, op);
+}
+
+static LogicalResult lowerUnPack(linalg::UnPackOp op,
+                                 PatternRewriter &rewriter) {
+  return linalg::lowerUnPack(rewriter, op);
+}
+
 /// Gives a contraction on narrow floats operands of a type that BLAS has.
 static void widenContraction(RewriterBase &rewriter, linalg::GenericOp op) {
   Type result = getElementTypeOrSelf(op->getResult(0));
@@ -146,8 +155,23 @@ static void widenAccumulator(RewriterBase &rewriter, linalg::GenericOp op,
     use->set(rounded);
 }
 
+/// An init that is only overwritten would keep its producer from being fused.
+static void dropOverwrittenInits(RewriterBase &rewriter, linalg::GenericOp op) {
+  rewriter.setInsertionPoint(op);
+  for (OpOperand &init : op.getDpsInitsMutable()) {
+    auto type = dyn_cast<RankedTensorType>(init.get().getType());
+    if (type && type.hasStaticShape() &&
+        !init.get().getDefiningOp<tensor::EmptyOp>() &&
+        !op.payloadUsesValueFromOperand(&init) &&
+        op.getMatchingIndexingMap(&init).isPermutation())
+      init.set(
+          tensor::EmptyOp::create(rewriter, op.getLoc(), type, ValueRange()));
+  }
+}
+
 static void lowerStructured(RewriterBase &rewriter, linalg::LinalgOp named) {
   linalg::GenericOp op = generalize(rewriter, named);
+  dropOverwrittenInits(rewriter, op);
   if (op.getNumReductionLoops() == 0 || !op.hasPureTensorSemantics())
     return;
   rewriter.setInsertionPoint(op);
@@ -165,7 +189,7 @@ struct LowerToGenericsPass
     set.add(lowerGather).add(lowerReshape).add(lowerBitcast);
     linalg::populateElementwiseToLinalgConversionPatterns(set);
     linalg::populateDecomposePadPatterns(set);
-    linalg::populateDecomposePackUnpackPatterns(set);
+    set.add(lowerPack).add(lowerUnPack);
     tensor::populateDecomposeTensorConcatPatterns(set);
     patterns = std::move(set);
     return success();

@@ -116,13 +116,23 @@ describe(Type localType, const NamedAttrList &attrs, MeshAttr mesh) {
   return spec;
 }
 
+static std::string explainUnsupported(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  if (getRuntimeType(element, /*isUnsigned=*/false))
+    return "is not a scalar or a tensor of static shape";
+  return llvm::formatv("has elements of type {0}{1}", element,
+                       element.isUnsignedInteger()
+                           ? "; use a signless type and dtensor.unsigned"
+                           : "");
+}
+
 /// Describes the arguments or the results of one function in `all`, those of
 /// the whole program, and lists in `indices` where each went.
 template <typename Entry>
 static LogicalResult
-describeAll(func::FuncOp function, MeshAttr mesh, TypeRange types,
-            ArrayRef<NamedAttrList> allAttrs, std::vector<Entry> &all,
-            std::vector<size_t> &indices) {
+describeAll(func::FuncOp function, MeshAttr mesh, StringRef role,
+            TypeRange types, ArrayRef<NamedAttrList> allAttrs,
+            std::vector<Entry> &all, std::vector<size_t> &indices) {
   for (auto [type, attrs] : llvm::zip_equal(types, allAttrs)) {
     auto given =
         cast_if_present<IntegerAttr>(attrs.get(DTensorDialect::kIndexAttr));
@@ -135,7 +145,8 @@ describeAll(func::FuncOp function, MeshAttr mesh, TypeRange types,
              << " that is repeated or out of range";
     all[index].spec = describe(type, attrs, mesh);
     if (!all[index].spec)
-      return function.emitError("cannot be run with a value of type ") << type;
+      return function.emitError("cannot be run: ")
+             << role << " " << index << " " << explainUnsupported(type);
     indices.push_back(index);
   }
   return success();
@@ -157,10 +168,10 @@ LogicalResult dtensor::describeSignature(ArrayRef<func::FuncOp> functions,
     BoundaryAttrs attrs(function);
     Image::Stage &stage = image.stages.emplace_back();
     stage.ranks = ranks->getRanks(mesh).vec();
-    if (failed(describeAll(function, mesh, function.getArgumentTypes(),
-                           attrs.arguments, image.arguments,
-                           stage.arguments)) ||
-        failed(describeAll(function, mesh, function.getResultTypes(),
+    if (failed(describeAll(function, mesh, "argument",
+                           function.getArgumentTypes(), attrs.arguments,
+                           image.arguments, stage.arguments)) ||
+        failed(describeAll(function, mesh, "result", function.getResultTypes(),
                            attrs.results, image.results, stage.results)))
       return failure();
 

@@ -7,5 +7,6 @@ add_dtensor_library(DTensorExpanders
   Linalg.cpp
   Reshape.cpp
   RuleExpander.cpp
+  SharedSums.cpp
   Tensor.cpp
   LINK DTensorDialect DTensorUtils)

@@ -178,15 +178,17 @@ static void skipPadding(linalg::GenericOp op, const LocalOp &local,
   yield->setOperands(guarded.getResults());
 }
 
-/// Whether the body of `op` reads memory at addresses that it computes, which
-/// padding could send out of bounds.
-static bool readsByIndex(linalg::LinalgOp op) {
-  auto stopAtRead = [](Operation *nested) {
-    return llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<ShapedType>)
+/// Whether the body of `op` must not run on padding, which could send a read
+/// out of bounds, keep a loop from ending, or show in a side effect.
+static bool isHarmedByPadding(linalg::LinalgOp op) {
+  auto stopAtHarm = [](Operation *nested) {
+    return llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<ShapedType>) ||
+                   isa<LoopLikeOpInterface>(nested) ||
+                   !isMemoryEffectFree(nested)
                ? WalkResult::interrupt()
                : WalkResult::advance();
   };
-  return op.getBlock()->walk(stopAtRead).wasInterrupted();
+  return op.getBlock()->walk(stopAtHarm).wasInterrupted();
 }
 
 static SmallVector<Value> createLocalStructured(linalg::LinalgOp op,
@@ -199,7 +201,7 @@ static SmallVector<Value> createLocalStructured(linalg::LinalgOp op,
         local.rule.operands[0].hasFactor(index) &&
         local.rule.operands[1].hasFactor(index))
       zeroPadding(local, index);
-    else if (factor.kind == FactorKind::Reduced || readsByIndex(op))
+    else if (factor.kind == FactorKind::Reduced || isHarmedByPadding(op))
       skipped.push_back(index);
   }
 

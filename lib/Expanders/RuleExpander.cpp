@@ -6,6 +6,7 @@
 
 #include "dtensor/Expanders/RuleExpander.h"
 
+#include "SharedSums.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Indices.h"
 
@@ -127,7 +128,13 @@ static double getCost(Operation *op, const OpRule &rule,
     Layout made = rule.getResultLayout(index, split);
     Layout wanted = context.getWantedLayout(result).value_or(
         rule.getSharding(rule.results[index], split));
-    cost += context.getRelayoutCost(result.getType(), made, wanted);
+    double share = rule.isHeavy ? 1 : getReductionShare(result, made, context);
+    cost += share * context.getRelayoutCost(result.getType(), made, wanted);
+    if (share < 1) {
+      made.partial.clear();
+      cost +=
+          (1 - share) * context.getRelayoutCost(result.getType(), made, wanted);
+    }
   }
   return cost;
 }

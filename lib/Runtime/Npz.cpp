@@ -92,6 +92,9 @@ loadArrays(const std::string &path) {
 /// libzip writes a temporary file, and renames it once it is complete.
 static void save(const std::string &path,
                  const std::vector<HostArray> &arrays) {
+  // libzip would delete the file in place of writing an empty archive.
+  if (arrays.empty())
+    throw Error("there are no arrays to save");
   std::vector<std::string> members(arrays.size());
   Archive archive = openArchive(path, ZIP_CREATE | ZIP_TRUNCATE);
   for (size_t index = 0; index < arrays.size(); ++index) {

@@ -131,6 +131,11 @@ static Value createDivide(OpBuilder &builder, Location loc, Value scalar,
     im = createDivide(builder, loc, im, count);
     return complex::CreateOp::create(builder, loc, type, re, im);
   }
+  if (type.isIndex())
+    return arith::DivSIOp::create(
+        builder, loc, scalar,
+        arith::ConstantIndexOp::create(builder, loc, count));
+
   // The count may not fit a narrow type.
   bool isFloat = isa<FloatType>(type);
   TypedAttr divisor = builder.getI64IntegerAttr(count);

@@ -40,8 +40,9 @@ std::vector<HostArray> loadInputs(const Image &image, const std::string &path) {
     throw Error(path + " holds " + std::to_string(arrays.size()) +
                 " arrays, but the program takes " +
                 std::to_string(image.arguments.size()));
-  if (llvm::all_of(arrays,
-                   [](const auto &entry) { return getPosition(entry.first); }))
+  bool isNumbered = llvm::all_of(
+      arrays, [](const auto &entry) { return getPosition(entry.first); });
+  if (isNumbered)
     std::sort(arrays.begin(), arrays.end(),
               [](const auto &lhs, const auto &rhs) {
                 return getPosition(lhs.first) < getPosition(rhs.first);
@@ -49,6 +50,9 @@ std::vector<HostArray> loadInputs(const Image &image, const std::string &path) {
 
   std::vector<HostArray> inputs;
   for (auto &[name, array] : arrays) {
+    if (isNumbered && getPosition(name) != inputs.size())
+      throw Error(path + " has no array for argument " +
+                  std::to_string(inputs.size()));
     const TensorSpec &spec = *image.arguments[inputs.size()].spec;
     if (array.shape != spec.shape || !canRead(array.type, spec.type))
       throw Error("'" + name + "' in " + path + " is " +

@@ -49,6 +49,9 @@ private:
   DenseIntElementsAttr getGroupsAttr(MeshAttr mesh, const GroupTable &groups);
   DenseIntElementsAttr getGroupsAttr(MeshAttr mesh, ArrayRef<Axis> axes);
   void addComputation(Operation *op, Reduction reduction);
+  /// Builds an `OpT` for each element type, since its region can take only one.
+  template <typename OpT, typename... Attrs>
+  void replaceReduction(Operation *op, Reduction reduction, Attrs... attrs);
   void
   replace(Operation *op,
           function_ref<void(ValueRange inputs, ValueRange outputs)> create);
@@ -118,13 +121,28 @@ void Lowering::lower(CoordinateOp op) {
   rewriter.replaceOp(op, createLookup(rewriter, loc, coordinates, rank));
 }
 
-void Lowering::lower(AllReduceOp op) {
+template <typename OpT, typename... Attrs>
+void Lowering::replaceReduction(Operation *op, Reduction reduction,
+                                Attrs... attrs) {
   replace(op, [&](ValueRange inputs, ValueRange outputs) {
-    auto groups = getGroupsAttr(op.getMesh(), op.getDeviceGroups().getTable());
-    addComputation(lmhlo::AllReduceOp::create(rewriter, op.getLoc(), inputs,
-                                              outputs, groups),
-                   op.getReduction());
+    llvm::MapVector<Type, std::pair<SmallVector<Value>, SmallVector<Value>>>
+        byType;
+    for (auto [input, output] : llvm::zip_equal(inputs, outputs)) {
+      auto &buffers = byType[getElementTypeOrSelf(input)];
+      buffers.first.push_back(input);
+      buffers.second.push_back(output);
+    }
+    for (auto &[type, buffers] : byType)
+      addComputation(OpT::create(rewriter, op->getLoc(), buffers.first,
+                                 buffers.second, attrs...),
+                     reduction);
   });
+}
+
+void Lowering::lower(AllReduceOp op) {
+  replaceReduction<lmhlo::AllReduceOp>(
+      op, op.getReduction(),
+      getGroupsAttr(op.getMesh(), op.getDeviceGroups().getTable()));
 }
 
 void Lowering::lower(AllGatherOp op) {
@@ -137,13 +155,10 @@ void Lowering::lower(AllGatherOp op) {
 }
 
 void Lowering::lower(ReduceScatterOp op) {
-  replace(op, [&](ValueRange inputs, ValueRange outputs) {
-    auto groups = getGroupsAttr(op.getMesh(), op.getSplit().getSplitAxes());
-    addComputation(lmhlo::ReduceScatterOp::create(rewriter, op.getLoc(), inputs,
-                                                  outputs, groups,
-                                                  /*scatter_dimension=*/0),
-                   op.getReduction());
-  });
+  replaceReduction<lmhlo::ReduceScatterOp>(
+      op, op.getReduction(),
+      getGroupsAttr(op.getMesh(), op.getSplit().getSplitAxes()),
+      /*scatter_dimension=*/0);
 }
 
 void Lowering::lower(AllToAllOp op) {

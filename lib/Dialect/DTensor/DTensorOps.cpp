@@ -59,6 +59,16 @@ double dtensor::getTensorBytes(Type type) {
 // Custom directives
 //===----------------------------------------------------------------------===//
 
+/// MLIR reads `%0 #alias` as a result number, so an alias needs a word between.
+static ParseResult parsePinned(OpAsmParser &parser, LayoutAttr &layout) {
+  (void)parser.parseOptionalKeyword("as");
+  return parser.parseCustomAttributeWithFallback(layout);
+}
+
+static void printPinned(OpAsmPrinter &printer, Operation *, LayoutAttr layout) {
+  printer.printStrippedAttrOrType(layout);
+}
+
 static ParseResult parseAxes(OpAsmParser &parser, ArrayAttr &attr) {
   SmallVector<AxisAttr> axes;
   if (parseAxisList(parser, axes))

@@ -60,6 +60,12 @@ bool dtensor::isPerDevice(func::FuncOp function) {
          function.walk(stopAtPerDeviceOp).wasInterrupted();
 }
 
+void dtensor::markPerDevice(func::FuncOp function, MeshAttr mesh) {
+  function->setAttr(DTensorDialect::kMeshAttr, mesh);
+  function->setAttr(DTensorDialect::kPerDeviceAttr,
+                    UnitAttr::get(function.getContext()));
+}
+
 FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
   llvm::SmallMapVector<MeshAttr, Location, 2> meshes;
   auto addLayout = [&](LayoutAttr layout) {

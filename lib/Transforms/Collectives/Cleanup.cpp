@@ -7,6 +7,7 @@
 #include "CleanupPatterns.h"
 #include "Reducer.h"
 #include "dtensor/Analysis/Uniformity.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Transforms/Passes.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
@@ -223,6 +224,8 @@ struct CollectiveCleanupPass
   }
 
   void runOnOperation() override {
+    MeshAttr mesh;
+    getOperation().walk([&](CollectiveOpInterface op) { mesh = op.getMesh(); });
     bool changed = removeKnown();
     if (changed)
       eraseUnused(getOperation());
@@ -240,6 +243,8 @@ struct CollectiveCleanupPass
         &changed);
     if (changed)
       eraseUnused(getOperation());
+    if (mesh && !isPerDevice(getOperation()))
+      markPerDevice(getOperation(), mesh);
   }
 
   FrozenRewritePatternSet patterns;

@@ -230,6 +230,12 @@ struct AllReduceCombineOptimizationPass
           AllReduceCombineOptimizationPass> {
   using Base::Base;
 
+  LogicalResult initialize(MLIRContext *context) override {
+    if (combineBytes >= 0)
+      return success();
+    return emitError(UnknownLoc::get(context), "combine-bytes is negative");
+  }
+
   void sweep(Block &block, Direction direction) {
     for (auto end = block.begin(); end != block.end(); ++end) {
       SmallVector<Operation *> ops;

@@ -241,7 +241,7 @@ Value TermBuilder::Body::findInput(Value scalar, AffineMap map) const {
 
 void TermBuilder::Body::dropUnusedInputs() {
   for (Operation &inner :
-       llvm::make_early_inc_range(llvm::reverse(block->without_terminator())))
+       llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(*block))))
     if (inner.use_empty())
       inner.erase();
   for (size_t index : llvm::reverse(llvm::seq(operands.size() - numInits))) {

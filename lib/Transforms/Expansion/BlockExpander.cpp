@@ -123,6 +123,14 @@ Operation *BlockExpander::cloneLocal(Operation *op, ValueRange operands,
   copy->setOperands(operands);
   for (auto [result, type] : llvm::zip_equal(copy->getResults(), resultTypes))
     result.setType(type);
+
+  // All tensors in the regions are whole, whatever their constraints say.
+  copy->walk([](Operation *nested) {
+    if (!isa<LayoutOp, RelayoutOp>(nested))
+      return;
+    nested->replaceAllUsesWith(nested->getOperands());
+    nested->erase();
+  });
   return copy;
 }
 
@@ -136,12 +144,7 @@ void BlockExpander::expandReplicated(Operation *op) {
   auto operands = llvm::map_to_vector(
       op->getOperands(), [&](Value value) { return getReplicated(value); });
   Operation *copy = cloneLocal(op, operands, op->getResultTypes());
-  copy->walk([](Operation *nested) {
-    if (!isa<LayoutOp, RelayoutOp>(nested))
-      return;
-    nested->replaceAllUsesWith(nested->getOperands());
-    nested->erase();
-  });
+
   for (auto [global, local] :
        llvm::zip_equal(op->getResults(), copy->getResults()))
     setLocal(global, local, Layout(getRank(global.getType())));

@@ -103,10 +103,20 @@ struct SpmdExpansionPass : dtensor::impl::SpmdExpansionBase<SpmdExpansionPass> {
       Builder builder(function);
       function.setType(builder.getFunctionType(arguments.types, results.types));
       attrs.applyTo(function);
-      function->setAttr(DTensorDialect::kMeshAttr, mesh);
-      function->setAttr(DTensorDialect::kPerDeviceAttr, builder.getUnitAttr());
+      markPerDevice(function, mesh);
       return success();
     };
+
+    // Later passes may remove all the ops that make a function per-device.
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (!isPerDevice(function))
+        continue;
+      FailureOr<MeshAttr> mesh = findMesh(function);
+      if (failed(mesh))
+        return signalPassFailure();
+      if (*mesh)
+        markPerDevice(function, *mesh);
+    }
     if (failed(forEachGlobalFunction(getOperation(), expand)))
       signalPassFailure();
   }

@@ -37,6 +37,10 @@ bool isPerDeviceOp(Operation *op);
 /// it one.
 bool isPerDevice(func::FuncOp function);
 
+/// Records that `function` is a per-device program on `mesh`, which then no
+/// longer depends on the ops in it.
+void markPerDevice(func::FuncOp function, MeshAttr mesh);
+
 /// The mesh that `function` runs on; null if nothing in it names one. Naming
 /// two is an error.
 FailureOr<MeshAttr> findMesh(func::FuncOp function);

@@ -26,12 +26,13 @@ def DTensor_LayoutOp : DTensor_ConstraintOp<"layout"> {
 
     ```mlir
     %1 = dtensor.layout %0 <#mesh, [x, _]> : tensor<8x8xf32>
+    %2 = dtensor.layout %0 as #rows : tensor<8x8xf32>
     ```
 
     Constraints:
     - The layout fits the type, and has no `match`.
   }];
-  let assemblyFormat = "$input $layout attr-dict `:` type($result)";
+  let assemblyFormat = "$input custom<Pinned>($layout) attr-dict `:` type($result)";
 }
 
 def DTensor_RelayoutOp : DTensor_ConstraintOp<"relayout"> {
