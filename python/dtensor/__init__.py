@@ -6,10 +6,25 @@
 """
 
 from dtensor.array import Array
+from dtensor.copying import copy_to_mesh
 from dtensor.errors import Error
+from dtensor.layout import Layout
+from dtensor.mesh import Mesh
 from dtensor.plan import Collective, Plan
 from dtensor.stablehlo import from_stablehlo
-from dtensor.step import Step
+from dtensor.step import DeviceStats, Step
 from dtensor.tracing import jit
 
-__all__ = ["Array", "Collective", "Error", "Plan", "Step", "from_stablehlo", "jit"]
+__all__ = [
+    "Array",
+    "Collective",
+    "DeviceStats",
+    "Error",
+    "Layout",
+    "Mesh",
+    "Plan",
+    "Step",
+    "copy_to_mesh",
+    "from_stablehlo",
+    "jit",
+]

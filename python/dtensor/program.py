@@ -53,14 +53,14 @@ class Program:
         placed = zip(self._blocks_of(leaves), self._arguments, strict=True)
         return [_to_user(blocks, slot.type) for blocks, slot in placed]
 
-    def run(self, leaves: Sequence[Any]) -> tuple[list[Any], int]:
-        """Returns the results, and the most bytes that one device sent."""
+    def run(self, leaves: Sequence[Any]) -> tuple[list[Any], int, list[_native.RankStats]]:
+        """Returns the results, the most bytes that one device sent, and what each device did."""
         with self._run_lock:
             arguments = self._blocks_of(leaves)
             self._unshare_donated(arguments)
             results = self._executable.run(arguments)
-            bytes_sent = self._executable.bytes_sent
-        return list(map(_to_user, results, self._result_types)), bytes_sent
+            bytes_sent, stats = self._executable.bytes_sent, self._executable.stats()
+        return list(map(_to_user, results, self._result_types)), bytes_sent, stats
 
     @cached_property
     def _executable(self) -> _native.Executable:

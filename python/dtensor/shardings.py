@@ -7,7 +7,7 @@ import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
 from dtensor.errors import Error
-from dtensor.importer.attributes import layout_text
+from dtensor.layout import Layout
 from dtensor.mesh import Mesh
 from dtensor.values import Slot
 
@@ -18,24 +18,25 @@ def layouts_for(
     """Returns a layout for each leaf of `tree`, or None where the partitioner is to choose.
 
     Args:
-        shardings: A pytree prefix of `tree`, of `PartitionSpec`, `NamedSharding` and None.
+        shardings: A pytree prefix of `tree`, of `PartitionSpec`, `Layout`, `NamedSharding`
+            and None.
         option: What the user calls `shardings`, for errors.
         tree: The arguments or the results. Only its structure matters.
         slots: The name and type of each leaf of `tree`.
-        mesh: The mesh that the shardings refer to.
+        mesh: The mesh that `PartitionSpec`s refer to.
     """
     if isinstance(shardings, list) and isinstance(tree, tuple):
         shardings = tuple(shardings)
     layouts = []
-    for sharding, slot in zip(_spread(shardings, tree, option), slots, strict=True):
+    for sharding, slot in zip(spread(shardings, tree, option), slots, strict=True):
         try:
-            layouts.append(None if sharding is None else _layout(sharding, slot, mesh))
+            layouts.append(None if sharding is None else _as_layout(sharding, mesh).text(slot.type))
         except Error as error:
             raise Error(f"{option} of {slot.name}: {error}") from None
     return layouts
 
 
-def _spread(prefix: Any, tree: Any, place: str) -> Iterator[Any]:
+def spread(prefix: Any, tree: Any, place: str) -> Iterator[Any]:
     """Yields, for each leaf of `tree`, the leaf of `prefix` that stands over it."""
     if prefix is None or jax.tree_util.all_leaves([prefix]):
         yield from [prefix] * len(jax.tree.leaves(tree))
@@ -45,43 +46,21 @@ def _spread(prefix: Any, tree: Any, place: str) -> Iterator[Any]:
     if node != wanted:  # type: ignore[operator]  # jaxlib has no stubs for PyTreeDef.
         raise Error(f"{place} has the structure {node}, but its value has the structure {wanted}")
     for (path, child), subtree in zip(children, subtrees, strict=True):
-        yield from _spread(child, subtree, place + jax.tree_util.keystr(path))
+        yield from spread(child, subtree, place + jax.tree_util.keystr(path))
 
 
-def _layout(sharding: Any, slot: Slot, mesh: Mesh | None) -> str:
-    if mesh is None:
-        raise Error("a sharding needs a mesh; pass `mesh`")
-    spec = _spec_of(sharding, mesh)
-    if len(spec) > len(slot.type.shape):
-        rank = len(slot.type.shape)
-        raise Error(f"{spec} has {len(spec)} entries, but {slot.type} has rank {rank}")
-    dims = [_axes_of(entry) for entry in spec]
-    used = [axis for dim in dims for axis in dim or ()]
-    for axis in used:
-        if axis not in mesh.axes:
-            raise Error(f"{spec} names the unknown axis {axis!r}; the mesh is {mesh.axes}")
-        if used.count(axis) > 1:
-            raise Error(f"{spec} uses the axis {axis!r} more than once")
-    whole = [()] * (len(slot.type.stored().shape) - len(dims))
-    return layout_text(mesh.text, [*dims, *whole])
-
-
-def _spec_of(sharding: Any, mesh: Mesh) -> PartitionSpec:
+def _as_layout(sharding: Any, mesh: Mesh | None) -> Layout:
+    if isinstance(sharding, Layout):
+        return sharding
     if isinstance(sharding, NamedSharding):
-        if list(sharding.mesh.shape.items()) != list(mesh.axes.items()):
+        if mesh is not None and list(sharding.mesh.shape.items()) != list(mesh.axes.items()):
             raise Error(f"its mesh is {dict(sharding.mesh.shape)}, but the step's is {mesh.axes}")
-        sharding = sharding.spec
+        return Layout(mesh or sharding.mesh, sharding.spec)
     if not isinstance(sharding, PartitionSpec):
-        raise Error(f"expected a PartitionSpec, a NamedSharding or None, got {sharding!r}")
-    if sharding.unreduced or sharding.reduced:
-        raise Error(f"{sharding} has reduced or unreduced axes, which are not supported here")
-    return sharding
-
-
-def _axes_of(entry: Any) -> tuple[str, ...] | None:
-    """Returns the axes in one entry of a `PartitionSpec`, or None if the entry is open."""
-    if entry is PartitionSpec.UNCONSTRAINED:
-        return None
-    if entry is None:
-        return ()
-    return entry if isinstance(entry, tuple) else (entry,)
+        raise Error(
+            f"expected a PartitionSpec, a NamedSharding or None, got {sharding!r} "
+            "(a dtensor.Layout serves too)"
+        )
+    if mesh is None:
+        raise Error(f"{sharding} needs a mesh; pass `mesh`, or use a dtensor.Layout")
+    return Layout(mesh, sharding)

@@ -1,12 +1,31 @@
 """The callable that `jit` and `from_stablehlo` return."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jax.tree_util import PyTreeDef
 
 from dtensor.plan import Plan
 from dtensor.program import Program
+
+if TYPE_CHECKING:
+    from dtensor import _native
+
+
+class DeviceStats(NamedTuple):
+    """What one device did in a call."""
+
+    bytes_sent: float
+    """The bytes that it sent, under the ring model."""
+    bytes_received: int
+    """The bytes that it received from other devices in point-to-point transfers."""
+    seconds: float
+    """Its time in the call."""
+    communication_seconds: float
+    """The part of `seconds` that it spent communicating or waiting."""
 
 
 class Call(NamedTuple):
@@ -20,15 +39,24 @@ class Call(NamedTuple):
 
 
 class Step(ABC):
-    """A function that runs partitioned over a mesh."""
+    """A function that runs partitioned over one or more meshes."""
 
     last_bytes_sent: int = 0
     """The most bytes that one device sent in the last call, as the runtime counted them."""
+    _last_stats: Sequence[_native.RankStats] = ()
+
+    @property
+    def last_stats(self) -> list[DeviceStats]:
+        """What each device did in the last call, in order of kind and then id."""
+        return [
+            DeviceStats(*(getattr(rank, field) for field in DeviceStats._fields))
+            for rank in self._last_stats
+        ]
 
     def __call__(self, *args: Any) -> Any:
         """Runs the step and returns when its results, which stay sharded, are ready."""
         call = self._bind(args)
-        results, self.last_bytes_sent = call.program.run(call.leaves)
+        results, self.last_bytes_sent, self._last_stats = call.program.run(call.leaves)
         return call.result_tree.unflatten(results)
 
     def place(self, *args: Any) -> tuple[Any, ...]:

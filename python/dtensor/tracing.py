@@ -1,18 +1,16 @@
 """`dtensor.jit`: traces a JAX function and keeps one partitioned program for each signature."""
 
 import functools
-import traceback
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import Path
 from typing import Any, overload
 
 import jax
 from jax.tree_util import PyTreeDef
-from jaxlib.mlir import ir
 
 from dtensor.arguments import as_argnums, positions, types_of
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
+from dtensor.lowering import lower
 from dtensor.mesh import MeshLike, as_mesh
 from dtensor.options import Options, options_text
 from dtensor.program import Program
@@ -20,17 +18,13 @@ from dtensor.shardings import layouts_for
 from dtensor.step import Call, Step
 from dtensor.values import Slot, ValueType, leaf_names
 
-# Lowering for CUDA needs no GPU, and unlike that for the CPU keeps random numbers free of loops.
-_LOWERING_PLATFORMS = ("cuda",)
-_LIBRARY_FOLDERS = (Path(jax.__file__).parent, Path(__file__).parent)
-
 
 @overload
 def jit(
     fn: Callable[..., Any],
     /,
     *,
-    mesh: MeshLike,
+    mesh: MeshLike | None = None,
     in_shardings: Any = None,
     out_shardings: Any = None,
     donate_argnums: int | Sequence[int] = (),
@@ -40,20 +34,22 @@ def jit(
 
 
 @overload
-def jit(*, mesh: MeshLike, **settings: Any) -> Callable[[Callable[..., Any]], Step]: ...
+def jit(**settings: Any) -> Callable[[Callable[..., Any]], Step]: ...
 
 
 def jit(
     fn: Callable[..., Any] | None = None, /, **settings: Any
 ) -> Step | Callable[[Callable[..., Any]], Step]:
-    """Returns a version of a JAX function that runs partitioned over a mesh.
+    """Returns a version of a JAX function that runs partitioned over one or more meshes.
 
     Args:
         fn: The function, written for global arrays. Leave it out to get a decorator.
-        **settings: These, of which only `mesh` is required:
-            mesh: A dict of axis sizes, major first, or a JAX `Mesh` or `AbstractMesh`.
+        **settings: These, all optional:
+            mesh: A `Mesh`, a dict of axis sizes, major first, or a JAX `Mesh` or `AbstractMesh`.
+                `PartitionSpec`s refer to it, and need it.
             in_shardings: A pytree prefix of the arguments that are not static. Its leaves are
-                `PartitionSpec`s, `NamedSharding`s, and None to let the partitioner choose.
+                `PartitionSpec`s, `Layout`s, `NamedSharding`s, and None to let the partitioner
+                choose.
             out_shardings: The same for the results.
             donate_argnums: The arguments whose memory a call may reuse for its results.
             static_argnums: The arguments that are hashable constants of the program.
@@ -73,7 +69,7 @@ class _TracedStep(Step):
         self,
         fn: Callable[..., Any],
         *,
-        mesh: MeshLike,
+        mesh: MeshLike | None = None,
         in_shardings: Any = None,
         out_shardings: Any = None,
         donate_argnums: int | Sequence[int] = (),
@@ -84,7 +80,7 @@ class _TracedStep(Step):
             raise Error(f"jit: expected a function, got {type(fn).__name__}")
         functools.update_wrapper(self, fn, updated=())
         self._fn = fn
-        self._mesh = as_mesh(mesh)
+        self._mesh = None if mesh is None else as_mesh(mesh)
         self._in_shardings = in_shardings
         self._out_shardings = out_shardings
         self._donate_argnums = as_argnums(donate_argnums, "donate_argnums")
@@ -116,7 +112,9 @@ class _TracedStep(Step):
             self._in_shardings, "in_shardings", dynamic, arguments, self._mesh
         )
 
-        module, output = self._lower(args, static)
+        jitted = jax.jit(self._fn, static_argnums=tuple(static), keep_unused=True)
+        values = [static.get(i, arg) for i, arg in enumerate(args)]
+        module, output = lower(jitted, values, self._mesh)
         results = _slots(output, "result")
         result_layouts = layouts_for(
             self._out_shardings, "out_shardings", output, results, self._mesh
@@ -124,7 +122,7 @@ class _TracedStep(Step):
         # The layouts bypass jax.jit, which refuses a dim that the mesh does not divide.
         imported = import_stablehlo(
             module,
-            mesh=self._mesh.text,
+            mesh=None if self._mesh is None else self._mesh.text,
             arg_layouts=arg_layouts,
             result_layouts=result_layouts,
             donated=donated,
@@ -138,20 +136,6 @@ class _TracedStep(Step):
             raise Error(f"donate_argnums: argument {min(both)} is static")
         owners = (i for i, arg in enumerate(args) for _ in jax.tree.leaves(arg))
         return [leaf for leaf, owner in enumerate(owners) if owner in donated]
-
-    def _lower(self, args: tuple[Any, ...], static: dict[int, Any]) -> tuple[ir.Module, Any]:
-        """Returns the function as StableHLO, and the pytree of its abstract results."""
-        jitted = jax.jit(self._fn, static_argnums=tuple(static), keep_unused=True)
-        try:
-            with jax.set_mesh(None), jax.sharding.use_abstract_mesh(self._mesh.abstract):
-                traced = jitted.trace(*(static.get(i, arg) for i, arg in enumerate(args)))
-                lowered = traced.lower(lowering_platforms=_LOWERING_PLATFORMS)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise Error(f"{_user_line(error)}cannot trace the function: {cause}") from error
-        # `lowered.out_info` forgets weak types, so a counter that is fed back would compile twice.
-        results = jax.tree.unflatten(lowered.out_tree, traced.jaxpr.out_avals)
-        return lowered.compiler_ir("stablehlo"), results
 
 
 def _static_key(static: dict[int, Any]) -> tuple[Any, ...]:
@@ -168,11 +152,3 @@ def _slots(tree: Any, root: str) -> list[Slot]:
     """Names the abstract values in a pytree."""
     types = (ValueType(leaf.shape, leaf.dtype, leaf.weak_type) for leaf in jax.tree.leaves(tree))
     return list(map(Slot, leaf_names(tree, root), types))
-
-
-def _user_line(error: Exception) -> str:
-    """Returns `file:line: ` for the innermost frame of the user's code, if `error` has one."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if not any(map(Path(frame.filename).is_relative_to, _LIBRARY_FOLDERS)):
-            return f"{frame.filename}:{frame.lineno}: "
-    return ""

@@ -34,6 +34,16 @@ def _rewrite_copy_to_mesh(call: ir.Operation) -> Values:
     return [build.value("dtensor.copy_to_mesh", [operand], operand.type, layout=layout)]
 
 
+def _rewrite_copy_like(call: ir.Operation) -> Values:
+    operands: Values = list(call.operands)
+    if len(operands) != 2 or call.results.types != [operands[0].type]:
+        raise error_at(
+            call,
+            "the custom call 'dtensor.copy_like' must return the type of the first of two operands",
+        )
+    return [build.value("dtensor.copy_like", operands, operands[0].type)]
+
+
 def _rewrite_identity(call: ir.Operation) -> Values:
     return [_only_operand(call)]
 
@@ -51,6 +61,7 @@ TARGETS: dict[str, Rewrite] = {
     "AllocateBuffer": _rewrite_allocation,
     "LayoutConstraint": _rewrite_identity,  # Asks for an order of the dims in memory.
     "Sharding": _rewrite_identity,  # Its sharding is an attribute like that of any other op.
+    "dtensor.copy_like": _rewrite_copy_like,
     "dtensor.copy_to_mesh": _rewrite_copy_to_mesh,
 }
 
