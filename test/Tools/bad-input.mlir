@@ -24,7 +24,7 @@ func.func @main(%a: tensor<4xf32>) -> tensor<4xf32> {
 }
 
 //--- dynamic.mlir
-// DYNAMIC: dynamic.mlir:[[@LINE+1]]:1: error: cannot be run with a value of type 'tensor<?xf32>'
+// DYNAMIC: dynamic.mlir:[[@LINE+1]]:1: error: cannot be run: argument 0 is not a scalar or a tensor of static shape
 func.func @main(%a: tensor<?xf32>) {
   return
 }
