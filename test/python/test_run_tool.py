@@ -300,4 +300,4 @@ class TestPrograms:
         assert cause in line
 
     def test_a_type_that_cannot_be_run(self):
-        assert "cannot be run with a value of type" in error(identity("i7"))
+        assert "cannot be run: argument 0 has elements of type i7" in error(identity("i7"))
