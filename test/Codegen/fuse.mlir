@@ -65,3 +65,16 @@ func.func @main() -> (tensor<2xf32>, tensor<2xf32>, tensor<2x2xf32>) {
   // VALUE{LITERAL}: result 2: float32[2, 2] = [[-9, -12], [-7, -16]]
   return %1#0, %1#1, %2 : tensor<2xf32>, tensor<2xf32>, tensor<2x2xf32>
 }
+
+// Each op starts with an operand for its init, which must not keep it apart.
+// CHECK-LABEL: @arith_on_tensors
+// CHECK: linalg.generic
+// CHECK: arith.mulf
+// CHECK-NEXT: arith.addf
+// CHECK-NEXT: arith.negf
+func.func @arith_on_tensors(%a: tensor<2xf32>, %b: tensor<2xf32>) -> tensor<2xf32> {
+  %0 = arith.mulf %a, %b : tensor<2xf32>
+  %1 = arith.addf %0, %b : tensor<2xf32>
+  %2 = arith.negf %1 : tensor<2xf32>
+  return %2 : tensor<2xf32>
+}

@@ -282,3 +282,28 @@ func.func @nan() -> (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) {
   %copy = dtensor.broadcast %a on #mesh [x] root = 1 : tensor<2xf32>
   return %min, %max, %copy : tensor<2xf32>, tensor<2xf32>, tensor<2xf32>
 }
+
+// CHECK-LABEL: {{^}}mean_of_index:
+func.func @mean_of_index() -> tensor<2xindex> {
+  %both = arith.constant dense<[-5, 4, 2, 3]> : tensor<4xindex>
+  %a = dtensor.all_scatter %both on #mesh [x] : tensor<4xindex> -> tensor<2xindex>
+  // CHECK-NEXT{LITERAL}: = [[-1, 3], [-1, 3]]
+  %mean = dtensor.all_reduce mean %a on #mesh [x] : tensor<2xindex>
+  return %mean : tensor<2xindex>
+}
+
+// CHECK-LABEL: {{^}}two_types_in_one_op:
+func.func @two_types_in_one_op() -> (tensor<2xi32>, tensor<2xf32>, tensor<1xi32>, tensor<1xf32>) {
+  %integers = arith.constant dense<[-5, 4, 2, 3]> : tensor<4xi32>
+  %floats = arith.constant dense<[0.5, 1.0, 2.0, 4.25]> : tensor<4xf32>
+  %a = dtensor.all_scatter %integers on #mesh [x] : tensor<4xi32> -> tensor<2xi32>
+  %b = dtensor.all_scatter %floats on #mesh [x] : tensor<4xf32> -> tensor<2xf32>
+  // CHECK-NEXT{LITERAL}: = [[-3, 7], [-3, 7]]
+  // CHECK-NEXT{LITERAL}: = [[2.5, 5.25], [2.5, 5.25]]
+  %0:2 = dtensor.all_reduce sum %a, %b on #mesh [x] : tensor<2xi32>, tensor<2xf32>
+  // CHECK-NEXT{LITERAL}: = [[-3], [7]]
+  // CHECK-NEXT{LITERAL}: = [[2.5], [5.25]]
+  %1:2 = dtensor.reduce_scatter sum %a, %b on #mesh [x], [x]
+      : tensor<2xi32>, tensor<2xf32> -> tensor<1xi32>, tensor<1xf32>
+  return %0#0, %0#1, %1#0, %1#1 : tensor<2xi32>, tensor<2xf32>, tensor<1xi32>, tensor<1xf32>
+}

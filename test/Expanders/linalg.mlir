@@ -151,3 +151,48 @@ func.func @convolution_split_by_batch_and_feature(
                               outs(%bias : tensor<3x4x4xf32>) -> tensor<3x4x4xf32>
   return %0 : tensor<3x4x4xf32>
 }
+
+// Halving until the value is odd would never end on a zero of the padding.
+// CHECK-LABEL: @loop_in_the_body_skips_padding
+// CHECK: dtensor.all_scatter
+// CHECK: scf.if
+// CHECK-NOT: else
+// CHECK: scf.while
+func.func @loop_in_the_body_skips_padding(%a: tensor<3xi32> {dtensor.layout = #x}) -> tensor<3xi32> {
+  %numbers = arith.constant dense<[12, 5, 40]> : tensor<3xi32>
+  %split = dtensor.layout %numbers as #x : tensor<3xi32>
+  %one = arith.constant 1 : i32
+  %0 = linalg.generic {indexing_maps = [#each, #each], iterator_types = ["parallel"]}
+      ins(%split : tensor<3xi32>) outs(%a : tensor<3xi32>) {
+  ^bb0(%number: i32, %old: i32):
+    %odd = scf.while (%n = %number) : (i32) -> i32 {
+      %bit = arith.andi %n, %one : i32
+      %even = arith.cmpi ne, %bit, %one : i32
+      scf.condition(%even) %n : i32
+    } do {
+    ^bb0(%n: i32):
+      %half = arith.shrsi %n, %one : i32
+      scf.yield %half : i32
+    }
+    linalg.yield %odd : i32
+  } -> tensor<3xi32>
+  return %0 : tensor<3xi32>
+}
+
+// A captured tensor is whole, whatever layout the body asks for.
+// CHECK-LABEL: @relayout_in_the_body
+// CHECK: dtensor.all_gather %arg1 on #mesh [x]
+// CHECK-NOT: dtensor.relayout
+// CHECK: tensor.extract {{.*}} : tensor<4xi32>
+func.func @relayout_in_the_body(%a: tensor<4xi32> {dtensor.layout = #x},
+                                %table: tensor<4xi32> {dtensor.layout = #x}) -> tensor<4xi32> {
+  %0 = linalg.generic {indexing_maps = [#each], iterator_types = ["parallel"]} outs(%a : tensor<4xi32>) {
+  ^bb0(%old: i32):
+    %i = linalg.index 0 : index
+    %moved = dtensor.relayout %table to #yx : tensor<4xi32>
+    %entry = tensor.extract %moved[%i] : tensor<4xi32>
+    %sum = arith.addi %old, %entry : i32
+    linalg.yield %sum : i32
+  } -> tensor<4xi32>
+  return %0 : tensor<4xi32>
+}

@@ -17,6 +17,12 @@
 // RUN: not dtensor-run --inputs %t.npz %s 2>&1 | FileCheck %s --check-prefix=NUMBER
 // NUMBER: error: {{.*}}.npz holds 1 arrays, but the program takes 0
 
+// With no results to save, an earlier file stays.
+// RUN: cp %t.npz %t.old.npz
+// RUN: not dtensor-run --entry nothing --outputs %t.npz %s 2>&1 | FileCheck %s --check-prefix=EMPTY
+// RUN: cmp %t.npz %t.old.npz
+// EMPTY: error: cannot write {{.*}}.npz: there are no arrays to save
+
 // RUN: dtensor-run --entry wider --print --seed 1 %s > %t.one
 // RUN: dtensor-run --entry wider --print --seed 1 %s | diff - %t.one
 // RUN: dtensor-run --entry wider --print --seed 2 %s | not diff - %t.one
@@ -43,4 +49,8 @@ func.func @wider(%a: tensor<3xf32>) -> tensor<3xf32> {
 
 func.func @longer(%a: tensor<4xi8>) -> tensor<4xi8> {
   return %a : tensor<4xi8>
+}
+
+func.func @nothing() {
+  return
 }

@@ -14,6 +14,17 @@ func.func @constraints(%a: tensor<8x?xf32>) {
   return
 }
 
+#rows = #dtensor.layout<#mesh, [x, _]>
+
+// CHECK-LABEL: @layout_by_alias
+func.func @layout_by_alias(%a: tensor<8x8xf32>) {
+  // CHECK-NEXT: dtensor.layout %arg0 <#mesh, [x, _]> : tensor<8x8xf32>
+  %0 = dtensor.layout %a as #rows : tensor<8x8xf32>
+  // CHECK-NEXT: dtensor.relayout %arg0 to <#mesh, [x, _]> : tensor<8x8xf32>
+  %1 = dtensor.relayout %a to #rows : tensor<8x8xf32>
+  return
+}
+
 // CHECK-LABEL: @coordinate
 func.func @coordinate() {
   // CHECK-NEXT: dtensor.coordinate on #mesh [y:(2)2, x]
