@@ -6,10 +6,10 @@ import jax
 
 from workloads import REGISTRY
 
-from . import machine, passes, scaling, step
+from . import machine, passes, pipeline, scaling, step
 from .running import DEVICES
 
-SECTIONS = ("step", "passes", "scaling")
+SECTIONS = ("step", "passes", "pipeline", "scaling")
 
 
 def main() -> None:
@@ -21,8 +21,8 @@ def main() -> None:
     sections = [names.pop(0)] if names and names[0] in SECTIONS else SECTIONS
     if unknown := [name for name in names if name not in REGISTRY]:
         parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(REGISTRY)}")
-    if names and sections == ["scaling"]:
-        parser.error("the scaling section generates its own programs and takes no workloads")
+    if names and sections in (["pipeline"], ["scaling"]):
+        parser.error(f"the {sections[0]} section has its own programs and takes no workloads")
 
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", DEVICES)
@@ -31,6 +31,8 @@ def main() -> None:
         step.run(names or step.WORKLOADS)
     if "passes" in sections:
         passes.run(names or passes.WORKLOADS)
+    if "pipeline" in sections:
+        pipeline.run()
     if "scaling" in sections:
         scaling.run()
 

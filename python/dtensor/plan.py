@@ -86,6 +86,8 @@ class Plan:
         totals = f"Each device sends {self.bytes_sent:,} bytes and does {self.flops:,} flops a call"
         if not self.collectives:
             return f"{totals}, with no collectives."
+        if any(op.kind == "send" for op in self.collectives):
+            totals += ", at most. The meshes together run"
         return "\n".join([f"{totals}:", *_summary(self.collectives)])
 
 
