@@ -135,7 +135,7 @@ def test_many_programs_improve(name):
     assert sum(after.cost < before.cost for _, before, after in comparisons) >= share * SEEDS
 
 
-@pytest.mark.parametrize("name", ["sum", "scatter"])
+@pytest.mark.parametrize("name", ["sum", "scatter", "cleanup"])
 @each_batch
 def test_a_second_run_finds_nothing(seeds, name):
     flag = PASSES[name][0]

@@ -196,7 +196,9 @@ struct CollectiveCleanupPass
   }
 
   /// Returns whether there was a collective whose result the devices hold.
-  bool removeKnown() {
+  /// `misses` gets the places of the all-gathers that nearly were such.
+  bool removeKnown(SmallVectorImpl<Location> &misses) {
+    misses.clear();
     Uniformity uniformity(getOperation());
     Remarks remark(remarks);
     SmallVector<Known> known;
@@ -208,8 +210,7 @@ struct CollectiveCleanupPass
         if (uniformity.isUniform(match->value->get(), op.getDeviceGroups()))
           known.push_back(*match);
         else if (isa<AllGatherOp>(op))
-          remark(op.getLoc()) << "all_gather does not undo the slice before "
-                                 "it: the value may differ within the group";
+          misses.push_back(op.getLoc());
       }
     });
     for (auto [result, value, count] : known) {
@@ -223,14 +224,9 @@ struct CollectiveCleanupPass
     return !known.empty();
   }
 
-  void runOnOperation() override {
-    MeshAttr mesh;
-    getOperation().walk([&](CollectiveOpInterface op) { mesh = op.getMesh(); });
-    bool changed = removeKnown();
-    if (changed)
-      eraseUnused(getOperation());
-
-    // Starting from the collectives leaves all other IR as it is.
+  /// Starting from the collectives leaves all other IR as it is.
+  bool applyPatterns() {
+    bool changed = false;
     SmallVector<Operation *> ops;
     getOperation().walk([&](Operation *op) {
       if (isa<CollectiveOpInterface, AllScatterOp>(op))
@@ -241,8 +237,19 @@ struct CollectiveCleanupPass
         GreedyRewriteConfig().setStrictness(
             GreedyRewriteStrictness::ExistingAndNewOps),
         &changed);
-    if (changed)
+    return changed;
+  }
+
+  void runOnOperation() override {
+    MeshAttr mesh;
+    getOperation().walk([&](CollectiveOpInterface op) { mesh = op.getMesh(); });
+    // Each step removes a collective or makes one smaller, so this ends.
+    SmallVector<Location> misses;
+    while (removeKnown(misses) || applyPatterns())
       eraseUnused(getOperation());
+    for (Location loc : misses)
+      Remarks{remarks}(loc) << "all_gather does not undo the slice before it: "
+                               "the value may differ within the group";
     if (mesh && !isPerDevice(getOperation()))
       markPerDevice(getOperation(), mesh);
   }

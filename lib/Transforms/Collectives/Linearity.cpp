@@ -84,12 +84,15 @@ static bool isSameForAllElements(Operation *op, Value parameter) {
 
 /// Whether `value` is a constant that makes infinities of finite numbers.
 static bool overflowsAlways(Value value, bool isDivisor) {
-  auto constant =
-      dyn_cast_if_present<FloatAttr>(matchSplat(lookThroughBody(value)));
-  if (!constant)
-    return isDivisor;
-  return !constant.getValue().isFinite() ||
-         (isDivisor && constant.getValue().isZero());
+  auto overflows = [&](const APFloat &number) {
+    return !number.isFinite() || (isDivisor && number.isZero());
+  };
+  value = lookThroughBody(value);
+  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(value)))
+    return overflows(splat.getValue());
+  if (DenseFPElementsAttr elements; matchPattern(value, m_Constant(&elements)))
+    return llvm::any_of(elements, overflows);
+  return isDivisor;
 }
 
 Obstacle Linearity::checkParameters(Operation *op,

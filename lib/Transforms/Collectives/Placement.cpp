@@ -68,6 +68,7 @@ private:
   void visitPlain(Operation *op, std::optional<MinCut::Cost> cost);
   void visitStructured(linalg::LinalgOp op, Weight weight);
   void visitLoop(Operation *loop, Weight weight);
+  bool makesEqualTrips(Operation *loop);
 
   std::optional<MinCut::Cost> getCost(Weight weight, double bytes) const {
     return reach == Reach::Block ? std::optional(weight.getCost(bytes))
@@ -236,6 +237,18 @@ static bool makesNoTrip(Operation *loop) {
              .times == 0;
 }
 
+/// Whether the members of each group all go round `loop` equally often. They
+/// must if they meet on every trip.
+bool LinearGraph::makesEqualTrips(Operation *loop) {
+  for (Region &region : loop->getRegions())
+    for (auto collective : region.getOps<CollectiveOpInterface>())
+      if (collective.getDeviceGroups().contain(reducer.groups))
+        return true;
+  return llvm::all_of(getFlowSources(loop), [&](Value control) {
+    return uniformity.isUniform(control, reducer.groups);
+  });
+}
+
 void LinearGraph::visit(Operation *op, Weight weight) {
   if (isa<AllReduceOp, ReduceScatterOp>(op)) {
     for (Value result : op->getResults()) {
@@ -245,7 +258,8 @@ void LinearGraph::visit(Operation *op, Weight weight) {
     }
   } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
     visitStructured(structured, weight);
-  } else if (isLoop(op) && reach != Reach::Block && !makesNoTrip(op)) {
+  } else if (isLoop(op) && reach != Reach::Block && !makesNoTrip(op) &&
+             makesEqualTrips(op)) {
     visitLoop(op, weight);
   } else if (op->getNumRegions() != 0) {
     visitRegions(op, weight.loopDepth + (isLoop(op) ? 1 : 0));

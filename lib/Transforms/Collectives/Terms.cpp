@@ -317,8 +317,9 @@ Value TermBuilder::buildResult(linalg::LinalgOp op, ArrayRef<Input> inputs,
     return buildMapped(
         op, inputs, op.getBlock()->getTerminator()->getOperand(0), side, map);
 
-  Body body(*this, op, inputs, side);
+  // This comes first, as the copy of the body also uses the accumulator.
   OpOperand &accumulated = getAccumulatedTerm(op);
+  Body body(*this, op, inputs, side);
   Value term = body.getTerm(accumulated.get());
   if (!term)
     return get(init.get(), side);

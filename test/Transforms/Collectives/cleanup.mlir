@@ -153,3 +153,22 @@ func.func @other_moves_in_the_narrow_type(%a: tensor<2x4xi8>) -> tensor<4x2xi32>
   %3 = dtensor.broadcast %2 on #mesh [y] root = 1 : tensor<4x2xi32>
   return %3 : tensor<4x2xi32>
 }
+
+// CHECK-LABEL: func @joined_pair_joins_again(
+// CHECK-NEXT: dtensor.all_reduce sum %arg0 on #mesh [x, y]
+func.func @joined_pair_joins_again(%a: !whole) -> !whole {
+  %r = dtensor.all_reduce sum %a on #mesh [x] : !whole
+  %0 = dtensor.reduce_scatter sum %r on #mesh [y] : !whole -> !half
+  %1 = dtensor.all_gather %0 on #mesh [y] : !half -> !whole
+  return %1 : !whole
+}
+
+// CHECK-LABEL: func @inverse_pair_around_a_cast(
+// CHECK: dtensor.all_reduce sum %arg0
+func.func @inverse_pair_around_a_cast(%a: tensor<8xi8>) -> !whole {
+  %r = dtensor.all_reduce sum %a on #mesh [x] : tensor<8xi8>
+  %0 = dtensor.all_scatter %r on #mesh [x] : tensor<8xi8> -> tensor<4xi8>
+  %1 = arith.extsi %0 : tensor<4xi8> to !half
+  %2 = dtensor.all_gather %1 on #mesh [x] : !half -> !whole
+  return %2 : !whole
+}

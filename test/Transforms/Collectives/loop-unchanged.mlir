@@ -133,3 +133,29 @@ func.func @never_runs(%g: !i, %start: !i) -> !i {
   }
   return %0 : !i
 }
+
+// The reduction in the first loop makes the pass look through the second, whose
+// trips differ within the group.
+func.func @two_start_values_and_a_condition_that_varies(%a: !i, %b: !i) -> (!i, !i) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %0 = scf.for %i = %c0 to %c3 step %c1 iter_args(%acc = %a) -> !i {
+    %r = dtensor.all_reduce sum %acc on #mesh [x] : !i
+    %1 = arith.xori %r, %b : !i
+    scf.yield %1 : !i
+  }
+  %x = dtensor.coordinate on #mesh [x]
+  %s = dtensor.all_reduce sum %a on #mesh [x] : !i
+  %t = dtensor.all_reduce sum %b on #mesh [x] : !i
+  %2:3 = scf.while (%i = %x, %p = %s, %q = %t) : (index, !i, !i) -> (index, !i, !i) {
+    %more = arith.cmpi slt, %i, %c3 : index
+    scf.condition(%more) %i, %p, %q : index, !i, !i
+  } do {
+  ^bb0(%i: index, %p: !i, %q: !i):
+    %3 = arith.addi %p, %q : !i
+    %next = arith.addi %i, %c1 : index
+    scf.yield %next, %3, %p : index, !i, !i
+  }
+  return %0, %2#1 : !i, !i
+}

@@ -236,3 +236,34 @@ func.func @condition_reads_the_accumulator() -> !t {
   }
   return %0 : !t
 }
+
+// In the second loop device 1 makes one trip less, so the devices must not add
+// up their own terms in place of the sums.
+// VALUE-LABEL: trips_vary_in_a_second_loop:
+// VALUE-NEXT: = [19, 16]
+// VALUE-NEXT: = [36, 33]
+// CHECK-LABEL: func @trips_vary_in_a_second_loop(
+// CHECK-COUNT-3: dtensor.all_reduce sum
+func.func @trips_vary_in_a_second_loop() -> (!t, !t) {
+  %x = dtensor.coordinate on #mesh [x]
+  %gs = arith.constant dense<[1, 2]> : tensor<2xi32>
+  %g = tensor.extract_slice %gs[%x] [1] [1] : tensor<2xi32> to !t
+  %hs = arith.constant dense<[10, 20]> : tensor<2xi32>
+  %h = tensor.extract_slice %hs[%x] [1] [1] : tensor<2xi32> to !t
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %0 = scf.for %i = %c0 to %c2 step %c1 iter_args(%acc = %g) -> !t {
+    %1 = arith.muli %acc, %g : !t
+    %r = dtensor.all_reduce sum %1 on #mesh [x] : !t
+    %2 = arith.xori %r, %g : !t
+    scf.yield %2 : !t
+  }
+  %s = dtensor.all_reduce sum %g on #mesh [x] : !t
+  %t = dtensor.all_reduce sum %h on #mesh [x] : !t
+  %3:2 = scf.for %i = %x to %c2 step %c1 iter_args(%p = %s, %q = %t) -> (!t, !t) {
+    %4 = arith.addi %p, %q : !t
+    scf.yield %4, %p : !t, !t
+  }
+  return %0, %3#0 : !t, !t
+}

@@ -40,6 +40,17 @@ func.func @subtract_negate_and_scale(%a: !f, %b: !f, %c: !f, %d: !f) -> !f {
   return %5 : !f
 }
 
+// CHECK-LABEL: func @a_divisor_for_each_element(
+// CHECK: dtensor.all_reduce sum %{{[^,]*}} on
+func.func @a_divisor_for_each_element(%a: !f, %b: !f) -> !f {
+  %k = arith.constant dense<[3.0, -1.5, 0.25, 7.0]> : !f
+  %r = dtensor.all_reduce sum %a on #mesh [x] : !f
+  %s = dtensor.all_reduce sum %b on #mesh [x] : !f
+  %0 = arith.divf %r, %k : !f
+  %1 = arith.addf %0, %s : !f
+  return %1 : !f
+}
+
 // CHECK-LABEL: func @integers(
 // CHECK: dtensor.all_reduce sum %{{[^,]*}} on #mesh [x, y] : tensor<4xi8>
 func.func @integers(%a: tensor<4xi8>, %b: tensor<4xi8>) -> tensor<4xi8> {

@@ -136,6 +136,16 @@ func.func @linalg_reduction(%a: tensor<4x8xi32>, %init: !v) -> !v {
   return %0 : !v
 }
 
+// CHECK-LABEL: func @only_the_init_is_reduced(
+// CHECK: dtensor.all_reduce sum %{{[^,]*}} on
+func.func @only_the_init_is_reduced(%a: tensor<4x8xi32>, %b: !v, %c: !v) -> !v {
+  %r = dtensor.all_reduce sum %b on #mesh [x] : !v
+  %s = dtensor.all_reduce sum %c on #mesh [x] : !v
+  %0 = linalg.reduce { arith.addi } ins(%a : tensor<4x8xi32>) outs(%r : !v) dimensions = [1]
+  %1 = arith.addi %0, %s : !v
+  return %1 : !v
+}
+
 // CHECK-LABEL: func @linalg_max_reduction(
 // CHECK: dtensor.all_reduce max %{{[^,]*}} on #mesh [x] : tensor<4xi32>
 func.func @linalg_max_reduction(%a: tensor<4x8xi32>, %init: !v) -> !v {

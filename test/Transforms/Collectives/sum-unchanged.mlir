@@ -222,4 +222,14 @@ func.func @slice_of_a_reduce_scatter_varies(%a: tensor<16xi32>) -> !i {
   return %0 : !i
 }
 
+// Terms of both signs would become infinities that add up to NaN.
+func.func @infinite_scale(%a: !f, %b: !f) -> !f {
+  %k = arith.constant dense<[1.0, 0x7F800000, 0x7F800000, 0x7F800000]> : !f
+  %r = dtensor.all_reduce sum %a on #mesh [x, y] : !f
+  %s = dtensor.all_reduce sum %b on #mesh [x, y] : !f
+  %0 = arith.mulf %r, %k : !f
+  %1 = arith.addf %0, %s : !f
+  return %1 : !f
+}
+
 func.func private @declaration(!i) -> !i
