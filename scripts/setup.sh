@@ -15,12 +15,13 @@ readonly debian_llvm_packages=(
 )
 readonly debian_packages=(
   cmake ninja-build ccache libopenblas-dev libgtest-dev libgmock-dev libzip-dev
+  libopenmpi-dev openmpi-bin
   python3-venv python3-dev
 )
 readonly conda_packages=(
   "mlir=$llvm_version" "llvmdev=$llvm_version" "llvm-tools=$llvm_version" "clangxx=$llvm_version"
   "clang-tools=$llvm_version" "lld=$llvm_version"
-  cmake ninja ccache openblas gtest gmock libzip zlib zstd python=3.11
+  cmake ninja ccache openblas openmpi gtest gmock libzip zlib zstd python=3.11
 )
 
 say() { echo "dev: $*" >&2; }

@@ -11,7 +11,7 @@ dtensor_tablegen(${dir}/DTensorAttrs.td
 dtensor_tablegen(${dir}/DTensorOps.td
   ${dir}/DTensorOps.h.inc -gen-op-decls
   ${dir}/DTensorOps.cpp.inc -gen-op-defs)
-foreach(interface CollectiveOpInterface SpmdExpander)
+foreach(interface CollectiveOpInterface SpmdExpander TransferOpInterface)
   dtensor_tablegen(${dir}/${interface}.td
     ${dir}/${interface}.h.inc -gen-op-interface-decls
     ${dir}/${interface}.cpp.inc -gen-op-interface-defs)

@@ -7,7 +7,10 @@
 #include "dtensor/Analysis/Report.h"
 
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Reductions.h"
+
+#include <map>
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -72,7 +75,26 @@ static double getFlops(linalg::LinalgOp op) {
   return flops;
 }
 
+/// The positions whose piece goes to another device than their own.
+static SmallVector<int64_t> getRemoteSenders(SendBlockOp op) {
+  MeshAttr source = op.getMesh(), target = op.getTarget();
+  SmallVector<int64_t> senders;
+  for (auto [sender, receiver] : resolveTransfers(op.getPairs()))
+    if (source.getKind() != target.getKind() ||
+        source.getDeviceId(sender) != target.getDeviceId(receiver))
+      senders.push_back(sender);
+  return senders;
+}
+
 Report::Report(ArrayRef<func::FuncOp> functions) {
+  // The bytes and the flops of each kind and id, as meshes may overlap.
+  std::map<std::pair<StringRef, int64_t>, std::pair<double, double>> devices;
+  auto add = [&](MeshAttr mesh, int64_t position, double bytes, double work) {
+    auto &total = devices[{mesh.getKind(), mesh.getDeviceId(position)}];
+    bytesSent = std::max(bytesSent, total.first += bytes);
+    flops = std::max(flops, total.second += work);
+  };
+
   for (func::FuncOp function : functions) {
     double ownBytes = 0, ownFlops = 0;
     function.walk([&](Operation *op) {
@@ -80,6 +102,14 @@ Report::Report(ArrayRef<func::FuncOp> functions) {
         Collective entry{op, collective.getBytesSent(), getFrequency(op)};
         ownBytes += entry.bytes * entry.frequency.times;
         collectives.push_back(entry);
+      } else if (auto send = dyn_cast<SendBlockOp>(op)) {
+        Collective entry{op, getTensorBytes(send.getInput().getType()),
+                         getFrequency(op)};
+        SmallVector<int64_t> senders = getRemoteSenders(send);
+        for (int64_t sender : senders)
+          add(send.getMesh(), sender, entry.bytes * entry.frequency.times, 0);
+        if (!senders.empty())
+          collectives.push_back(entry);
       } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
         if (structured.getNumReductionLoops() != 0 &&
             isSumOfProducts(structured))
@@ -88,6 +118,9 @@ Report::Report(ArrayRef<func::FuncOp> functions) {
     });
     bytesSent = std::max(bytesSent, ownBytes);
     flops = std::max(flops, ownFlops);
+    if (MeshAttr mesh = getOwnMesh(function); mesh && functions.size() > 1)
+      for (int64_t position : llvm::seq(mesh.getNumDevices()))
+        add(mesh, position, ownBytes, ownFlops);
   }
 }
 
@@ -123,7 +156,9 @@ static std::string describeAxes(const DeviceGroups &groups) {
 
 static llvm::json::Value describe(const Report::Collective &collective) {
   Operation *op = collective.op;
-  DeviceGroups groups = cast<CollectiveOpInterface>(op).getDeviceGroups();
+  std::optional<DeviceGroups> groups;
+  if (auto grouped = dyn_cast<CollectiveOpInterface>(op))
+    groups = grouped.getDeviceGroups();
   auto reduction = TypeSwitch<Operation *, StringRef>(op)
                        .Case<AllReduceOp, ReduceScatterOp>([](auto concrete) {
                          return stringifyReduction(concrete.getReduction());
@@ -132,15 +167,16 @@ static llvm::json::Value describe(const Report::Collective &collective) {
   std::string types;
   llvm::raw_string_ostream os(types);
   llvm::interleaveComma(op->getOperandTypes(), os);
-  return llvm::json::Object{{"kind", op->getName().stripDialect()},
-                            {"reduction", reduction},
-                            {"axes", describeAxes(groups)},
-                            {"group_size", groups.getGroupSize()},
-                            {"type", types},
-                            {"bytes", toCount(collective.bytes)},
-                            {"times", toCount(collective.frequency.times)},
-                            {"times_known", collective.frequency.isExact},
-                            {"location", describeLocation(op->getLoc())}};
+  return llvm::json::Object{
+      {"kind", groups ? op->getName().stripDialect() : "send"},
+      {"reduction", reduction},
+      {"axes", groups ? describeAxes(*groups) : ""},
+      {"group_size", groups ? groups->getGroupSize() : 1},
+      {"type", types},
+      {"bytes", toCount(collective.bytes)},
+      {"times", toCount(collective.frequency.times)},
+      {"times_known", collective.frequency.isExact},
+      {"location", describeLocation(op->getLoc())}};
 }
 
 llvm::json::Value dtensor::toJSON(const Report &report) {

@@ -1,6 +1,7 @@
 add_dtensor_library(DTensorDialect
   DTensor/AttrSyntax.cpp
   DTensor/Bytecode.cpp
+  DTensor/Channels.cpp
   DTensor/CollectiveOps.cpp
   DTensor/DTensorAttrs.cpp
   DTensor/DTensorDialect.cpp
@@ -11,6 +12,8 @@ add_dtensor_library(DTensorDialect
   DTensor/LayoutOps.cpp
   DTensor/OpRule.cpp
   DTensor/SpmdExpander.cpp
+  DTensor/TensorFlowSpelling.cpp
+  DTensor/TransferOps.cpp
   LINK DTensorSupport)
 
 add_dtensor_library(DTensorLMHLODialect LMHLO/LMHLO.cpp)

@@ -212,6 +212,7 @@ llvm::Expected<Image> Program::compileReference(StringRef entry) {
     return runPasses(*reference, [](OpPassManager &pm) {
       pm.addPass(createInlineCalls());
       pm.addPass(createUnpartition());
+      buildExpansionPipeline(pm);
     });
   };
   if (llvm::Error error = diagnose(unpartition))

@@ -9,4 +9,5 @@ add_dtensor_library(DTensorExpanders
   RuleExpander.cpp
   SharedSums.cpp
   Tensor.cpp
-  LINK DTensorDialect DTensorUtils)
+  Transfer.cpp
+  LINK DTensorDialect DTensorPlanner DTensorUtils)

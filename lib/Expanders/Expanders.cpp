@@ -16,4 +16,5 @@ void mlir::dtensor::registerExpanders(DialectRegistry &registry) {
   registerLinalgExpanders(registry);
   registerReshapeExpanders(registry);
   registerTensorExpanders(registry);
+  registerTransferExpanders(registry);
 }

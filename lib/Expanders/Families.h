@@ -18,6 +18,7 @@ void registerLayoutExpanders(DialectRegistry &registry);
 void registerLinalgExpanders(DialectRegistry &registry);
 void registerReshapeExpanders(DialectRegistry &registry);
 void registerTensorExpanders(DialectRegistry &registry);
+void registerTransferExpanders(DialectRegistry &registry);
 
 } // namespace mlir::dtensor
 

@@ -59,10 +59,22 @@ static void addCollectiveOptimizations(OpPassManager &pm,
         createAllReduceCombineOptimization({options.combineBytes, remarks}));
 }
 
-void dtensor::buildPartitionPipeline(OpPassManager &pm,
-                                     const PartitionOptions &options) {
+void dtensor::buildExpansionPipeline(OpPassManager &pm) {
+  // Nothing merges constants from here until each mesh has its own function.
+  pm.addPass(createInlineCalls());
+  pm.addPass(createUndoMergeConstAcrossMesh());
+  pm.addPass(createMeshPropagation());
+  pm.addPass(createCopiesToTransfers());
+  pm.addPass(createSplitMeshes());
+  // No later pass changes the order of transfers.
+  pm.addPass(createVerifyTransfers());
   pm.addPass(createLayoutPropagation());
   pm.addPass(createSpmdExpansion());
+}
+
+void dtensor::buildPartitionPipeline(OpPassManager &pm,
+                                     const PartitionOptions &options) {
+  buildExpansionPipeline(pm);
   addSimplification(pm);
   addCollectiveOptimizations(pm.nest<func::FuncOp>(), options);
 }

@@ -3,5 +3,6 @@ add_library(DTensorPlanner STATIC
   MinCut.cpp
   Reblock.cpp
   RelayoutCost.cpp
-  RelayoutPlanner.cpp)
+  RelayoutPlanner.cpp
+  TransferPlanner.cpp)
 target_link_libraries(DTensorPlanner PUBLIC DTensorSupport)

@@ -20,4 +20,11 @@ add_dtensor_library(DTensorTransforms
   Layouts/LayoutPropagation.cpp
   Layouts/Propagator.cpp
   Layouts/Unpartition.cpp
+  Meshes/CopiesToTransfers.cpp
+  Meshes/MeshFunctions.cpp
+  Meshes/MeshPropagation.cpp
+  Meshes/PrintTensorFlowSpelling.cpp
+  Meshes/SplitMeshes.cpp
+  Meshes/UndoMergeConst.cpp
+  Meshes/VerifyTransfers.cpp
   LINK DTensorAnalysis DTensorPlanner DTensorUtils)

@@ -15,6 +15,10 @@ bool dtensor::isLoop(Operation *op) {
   return isa<scf::ForOp, scf::WhileOp>(op);
 }
 
+bool dtensor::isLoopOrBranch(Operation *op) {
+  return isLoop(op) || isa<scf::IfOp, scf::IndexSwitchOp>(op);
+}
+
 SmallVector<Value, 2> dtensor::getForwardedTo(OpOperand &use) {
   Operation *user = use.getOwner();
   unsigned slot = use.getOperandNumber();
@@ -39,6 +43,22 @@ SmallVector<Value, 2> dtensor::getForwardedTo(OpOperand &use) {
   if (isa<scf::IfOp, scf::IndexSwitchOp>(parent))
     return {parent->getResult(slot)};
   return {};
+}
+
+SmallVector<Value> dtensor::getFlowSources(Operation *op, Value target) {
+  SmallVector<Value> sources;
+  auto collect = [&](Operation *user) {
+    for (OpOperand &use : user->getOpOperands()) {
+      SmallVector<Value, 2> targets = getForwardedTo(use);
+      if (target ? llvm::is_contained(targets, target) : targets.empty())
+        sources.push_back(use.get());
+    }
+  };
+  collect(op);
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      collect(block.getTerminator());
+  return sources;
 }
 
 Value dtensor::findUnchangedStart(OpResult result) {

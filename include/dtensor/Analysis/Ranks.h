@@ -24,6 +24,8 @@ public:
   /// Fails unless each function of the program has a mesh of its own.
   static FailureOr<Ranks> get(func::FuncOp function);
 
+  bool contains(MeshAttr mesh) const { return ranks.contains(mesh); }
+
   /// The rank at each position of `mesh`.
   ArrayRef<int64_t> getRanks(MeshAttr mesh) const { return ranks.at(mesh); }
 

@@ -22,7 +22,7 @@ struct Frequency {
 Frequency getFrequency(Operation *op);
 
 /// The communication and the matrix work of a device in one call of a program.
-/// With several meshes, the totals are those of the mesh that does most.
+/// With several meshes, the totals are those of the device that does most.
 struct Report {
   struct Collective {
     Operation *op;

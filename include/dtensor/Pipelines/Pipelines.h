@@ -52,6 +52,9 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
       llvm::cl::init(false)};
 };
 
+/// A global program to a per-device program, with no optimization.
+void buildExpansionPipeline(OpPassManager &pm);
+
 /// `--dtensor-partition`: a global program to an optimized per-device program.
 void buildPartitionPipeline(OpPassManager &pm, const PartitionOptions &options);
 

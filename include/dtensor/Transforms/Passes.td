@@ -28,6 +28,71 @@ def InlineCalls : Pass<"dtensor-inline-calls", "ModuleOp"> {
   let dependentDialects = ["::mlir::dtensor::DTensorDialect"];
 }
 
+class MeshPass<string flag> : Pass<flag, "ModuleOp"> {
+  let dependentDialects = ["::mlir::dtensor::DTensorDialect"];
+}
+
+def UndoMergeConstAcrossMesh
+    : MeshPass<"dtensor-undo-merge-const-across-mesh"> {
+  let summary = "Give each mesh its own copy of a constant";
+  let description = [{
+    Copies each constant that is used on several meshes, and each value made
+    from constants alone, so that every user reads the copy of its own mesh. The
+    copies are plain ops, which CSE would merge again: run the pass after it,
+    and before the meshes are split.
+  }];
+}
+
+def MeshPropagation : MeshPass<"dtensor-mesh-propagation"> {
+  let summary = "Give every op a mesh";
+  let description = [{
+    An op runs where its operands are. One that depends on no layout runs where
+    its results are needed, and a loop or a branch wherever something in it
+    does. The pass records this in `dtensor.mesh`, or in `dtensor.meshes` if
+    there are several; a function on one mesh records it for all its ops. An op
+    with operands on two meshes is an error.
+  }];
+}
+
+def CopiesToTransfers : MeshPass<"dtensor-handle_cross_cluster_dependences"> {
+  let summary = "Turn copies between meshes into sends and receives";
+  let description = [{
+    Replaces each `dtensor.copy_to_mesh`, `dtensor.copy_like` and
+    `dtensor.relayout` that crosses to another mesh by a `dtensor.send` and a
+    `dtensor.recv` with a fresh key, and adds a pair for each result of a
+    function that is wanted on another mesh.
+  }];
+}
+
+def SplitMeshes : MeshPass<"dtensor-split-meshes"> {
+  let summary = "Give each mesh its own function";
+  let description = [{
+    Splits `@f` into `@f.0`, `@f.1` and so on, which share a `dtensor.program`
+    with each other and with the functions that they send to. Each has its own
+    copy of the loops and branches that span meshes. Bounds and conditions that
+    one mesh computes are sent to the others, as are arguments with no layout.
+  }];
+}
+
+def VerifyTransfers : MeshPass<"dtensor-verify-transfers"> {
+  let summary = "Prove that blocking sends cannot deadlock";
+  let description = [{
+    For a module with one function a mesh, global or per-device. Checks that
+    each key has a send and a receive of one type, that the two stand in loops
+    and branches that take the same path, and that the orders in which the
+    meshes communicate have no cycle. A path that can be proved neither equal
+    nor different gets a warning.
+  }];
+}
+
+def PrintTensorFlowSpelling : MeshPass<"dtensor-print-tf-spelling"> {
+  let summary = "Print meshes and layouts as TensorFlow does";
+  let description = [{
+    Changes no IR, but how it prints from here on. What TensorFlow cannot spell,
+    such as two axes on one dim, prints as before.
+  }];
+}
+
 def LayoutPropagation : Pass<"dtensor-layout-propagation", "ModuleOp"> {
   let summary = "Give every tensor a layout";
   let description = [{
@@ -141,7 +206,8 @@ def Unpartition : Pass<"dtensor-unpartition", "ModuleOp"> {
   let summary = "Remove all layouts, leaving the program of a single device";
   let description = [{
     The result is the reference that `dtensor-run --check` compares with.
-    Per-device functions are left as they are.
+    Per-device functions are left as they are. Functions that send and receive
+    keep their meshes, each shrunk to one device.
   }];
 }
 

@@ -44,10 +44,14 @@ private:
   void lower(AllToAllOp op);
   void lower(BroadcastOp op);
   void lower(CollectivePermuteOp op);
+  void lower(SendBlockOp op);
+  void lower(RecvBlockOp op);
 
   DenseIntElementsAttr getTableAttr(ArrayRef<int64_t> entries, int64_t columns);
   DenseIntElementsAttr getGroupsAttr(MeshAttr mesh, const GroupTable &groups);
   DenseIntElementsAttr getGroupsAttr(MeshAttr mesh, ArrayRef<Axis> axes);
+  DenseIntElementsAttr getPairsAttr(MeshAttr source, MeshAttr target,
+                                    ArrayAttr pairs);
   void addComputation(Operation *op, Reduction reduction);
   /// Builds an `OpT` for each element type, since its region can take only one.
   template <typename OpT, typename... Attrs>
@@ -81,6 +85,15 @@ DenseIntElementsAttr Lowering::getGroupsAttr(MeshAttr mesh,
 DenseIntElementsAttr Lowering::getGroupsAttr(MeshAttr mesh,
                                              ArrayRef<Axis> axes) {
   return getGroupsAttr(mesh, getGroups(axes, mesh.getNumDevices()));
+}
+
+DenseIntElementsAttr Lowering::getPairsAttr(MeshAttr source, MeshAttr target,
+                                            ArrayAttr pairs) {
+  SmallVector<int64_t> entries;
+  for (auto [sender, receiver] : resolveTransfers(pairs))
+    entries.append(
+        {ranks.getRanks(source)[sender], ranks.getRanks(target)[receiver]});
+  return getTableAttr(entries, 2);
 }
 
 void Lowering::addComputation(Operation *op, Reduction reduction) {
@@ -205,6 +218,29 @@ void Lowering::lower(CollectivePermuteOp op) {
   });
 }
 
+void Lowering::lower(SendBlockOp op) {
+  replace(op, [&](ValueRange inputs, ValueRange) {
+    lmhlo::SendOp::create(
+        rewriter, op.getLoc(), inputs[0],
+        getPairsAttr(op.getMesh(), op.getTarget(), op.getPairs()));
+  });
+}
+
+void Lowering::lower(RecvBlockOp op) {
+  Location loc = op.getLoc();
+  Value output = createBufferLike(rewriter, loc, op);
+  bool allReceive = static_cast<int64_t>(op.getPairs().size()) ==
+                    op.getMesh().getNumDevices();
+  if (!allReceive && !op.getFallback().getDefiningOp<tensor::EmptyOp>())
+    bufferization::MaterializeInDestinationOp::create(rewriter, loc,
+                                                      op.getFallback(), output)
+        .setWritable(true);
+  lmhlo::RecvOp::create(
+      rewriter, loc, output,
+      getPairsAttr(op.getSource(), op.getMesh(), op.getPairs()));
+  rewriter.replaceOp(op, createToTensor(rewriter, loc, output));
+}
+
 /// Whether `op` is in the form that `--dtensor-flatten-collectives` leaves.
 static bool isFlat(Operation *op) {
   auto splitsOnlyStack = [](auto concrete, TypeRange stacks) {
@@ -243,10 +279,16 @@ LogicalResult Lowering::lower(Operation *op) {
   };
   if (!llvm::all_of(op->getOperandTypes(), isStatic) || !isFlat(op))
     return op->emitOpError("is not flat; run --dtensor-flatten-collectives");
+  for (StringRef peer : {"source", "target"})
+    if (auto mesh = op->getAttrOfType<MeshAttr>(peer);
+        mesh && !ranks.contains(mesh))
+      return op->emitOpError("has no function on ")
+             << mesh << " in its program; run --dtensor-split-meshes";
+
   rewriter.setInsertionPoint(op);
   TypeSwitch<Operation *>(op)
       .Case<CoordinateOp, AllReduceOp, AllGatherOp, ReduceScatterOp, AllToAllOp,
-            BroadcastOp, CollectivePermuteOp>(
+            BroadcastOp, CollectivePermuteOp, SendBlockOp, RecvBlockOp>(
           [&](auto concrete) { lower(concrete); });
   return success();
 }

@@ -206,7 +206,7 @@ static void flatten(RewriterBase &rewriter, AllToAllOp op) {
 }
 
 static LogicalResult verifyLowerable(Operation *op) {
-  if (isa<LayoutOp, RelayoutOp>(op))
+  if (isa<LayoutOp, SendOp, RecvOp>(op) || isCopy(op))
     return op->emitOpError("cannot be lowered; run --dtensor-partition first");
   if (!isPerDeviceOp(op))
     return success();

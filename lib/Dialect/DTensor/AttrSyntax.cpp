@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Dialect/DTensor/TensorFlowSpelling.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -210,8 +211,11 @@ Attribute MeshAttr::parse(AsmParser &parser, Type) {
   if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater,
                                      [&] { return mesh.parseEntry(); }))
     return {};
-  return getCanonical([&] { return parser.emitError(loc); },
-                      parser.getContext(), mesh.name, mesh.axisNames,
+  auto emitError = [&] { return parser.emitError(loc); };
+  if (mesh.axisNames.empty() && mesh.devices.empty() && mesh.kind.empty() &&
+      tensorflow::looksLikeMesh(mesh.name))
+    return tensorflow::parseMesh(emitError, parser.getContext(), mesh.name);
+  return getCanonical(emitError, parser.getContext(), mesh.name, mesh.axisNames,
                       mesh.axisSizes, mesh.devices, mesh.kind);
 }
 
@@ -219,6 +223,8 @@ void MeshAttr::print(AsmPrinter &printer) const {
   raw_ostream &os = printer.getStream();
   llvm::ListSeparator comma;
   os << '<';
+  if (getIsEmpty())
+    os << "empty_mesh";
   if (!getName().empty())
     printQuoted(os << comma, getName());
   for (auto [name, size] : llvm::zip_equal(getAxisNames(), getAxisSizes())) {
@@ -231,6 +237,10 @@ void MeshAttr::print(AsmPrinter &printer) const {
   }
   if (!getKind().empty())
     printName(os << comma << "kind = ", getKind());
+  // Such a name on its own would be read as one of TensorFlow's strings.
+  else if (getAxisNames().empty() && getDevices().empty() &&
+           tensorflow::looksLikeMesh(getName()))
+    os << ", devices = [0]";
   os << '>';
 }
 
@@ -240,6 +250,12 @@ void MeshAttr::print(AsmPrinter &printer) const {
 
 static ParseResult parseLayout(AsmParser &parser, LayoutAttr &layout) {
   SMLoc loc = parser.getCurrentLocation();
+  if (std::string text; succeeded(parser.parseOptionalString(&text))) {
+    layout = tensorflow::parseLayout([&] { return parser.emitError(loc); },
+                                     parser.getContext(), text);
+    return success(layout != nullptr);
+  }
+
   MeshAttr mesh;
   SmallVector<DimAttr> dims;
   if (parser.parseAttribute(mesh) || parser.parseComma() ||
@@ -266,6 +282,13 @@ Attribute LayoutAttr::parse(AsmParser &parser, Type) {
 }
 
 void LayoutAttr::print(AsmPrinter &printer) const {
+  // This is the form inside an op, where only a quoted string can be read.
+  if (cast<DTensorDialect>(getDialect()).usesTensorFlowSpelling) {
+    if (std::optional<std::string> text = tensorflow::spell(*this)) {
+      printer << "<\"" << *text << "\">";
+      return;
+    }
+  }
   printer << '<' << getMesh() << ", ";
   printDimList(printer.getStream(), getDims());
   if (!getPartialAxes().empty()) {

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Verifiers.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Support/RingModel.h"
 
@@ -148,6 +149,19 @@ static LogicalResult markOnce(Operation *op, llvm::BitVector &seen, int64_t id,
   if (seen.test(id))
     return op->emitOpError() << role << " " << id << " is repeated";
   seen.set(id);
+  return success();
+}
+
+LogicalResult dtensor::verifyPairs(Operation *op, ArrayAttr pairs,
+                                   int64_t numSenders, int64_t numReceivers) {
+  llvm::BitVector senders(numSenders), receivers(numReceivers);
+  for (DenseI64ArrayAttr pair : pairs.getAsRange<DenseI64ArrayAttr>()) {
+    if (pair.size() != 2)
+      return op->emitOpError("each pair must hold a sender and a receiver");
+    if (failed(markOnce(op, senders, pair[0], "sender")) ||
+        failed(markOnce(op, receivers, pair[1], "receiver")))
+      return failure();
+  }
   return success();
 }
 
@@ -366,15 +380,8 @@ AxisList CollectivePermuteOp::getPairAxes() {
 LogicalResult CollectivePermuteOp::verify() {
   if (failed(verifyAxes(*this, getMesh(), getAxesAttr())))
     return failure();
-  llvm::BitVector senders(getNumShards(getPairAxes())), receivers = senders;
-  for (DenseI64ArrayAttr pair : getPairs().getAsRange<DenseI64ArrayAttr>()) {
-    if (pair.size() != 2)
-      return emitOpError("each pair must hold a sender and a receiver");
-    if (failed(markOnce(*this, senders, pair[0], "sender")) ||
-        failed(markOnce(*this, receivers, pair[1], "receiver")))
-      return failure();
-  }
-  return success();
+  int64_t count = getNumShards(getPairAxes());
+  return verifyPairs(*this, getPairs(), count, count);
 }
 
 DeviceGroups CollectivePermuteOp::getDeviceGroups() {

@@ -5,10 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Dialect/DTensor/TensorFlowSpelling.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+
+#include <unordered_map>
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -23,6 +26,42 @@ void DTensorDialect::registerAttributes() {
 #define GET_ATTRDEF_LIST
 #include "dtensor/Dialect/DTensor/DTensorAttrs.cpp.inc"
       >();
+}
+
+/// TensorFlow's strings are no MLIR tokens, so they are read as raw text.
+Attribute DTensorDialect::parseAttribute(DialectAsmParser &parser,
+                                         Type type) const {
+  SMLoc loc = parser.getCurrentLocation();
+  auto emitError = [&] { return parser.emitError(loc); };
+  auto [mnemonic, body] = parser.getFullSymbolSpec().split('<');
+  body = body.drop_back(body.ends_with(">")).trim();
+  StringRef bare = body.take_until([](char c) { return c == '"' || c == '#'; });
+  if (mnemonic == MeshAttr::getMnemonic() && tensorflow::looksLikeMesh(bare))
+    return tensorflow::parseMesh(emitError, getContext(), body);
+  if (mnemonic == LayoutAttr::getMnemonic() &&
+      (bare.contains(':') || bare == "empty_layout"))
+    return tensorflow::parseLayout(emitError, getContext(), body);
+
+  Attribute attr;
+  if (generatedAttributeParser(parser, &mnemonic, type, attr).has_value())
+    return attr;
+  emitError() << "unknown attribute `" << mnemonic << "` in dialect `dtensor`";
+  return {};
+}
+
+void DTensorDialect::printAttribute(Attribute attr,
+                                    DialectAsmPrinter &printer) const {
+  auto printUnquoted = [&](auto concrete) {
+    std::optional<std::string> text = concrete && usesTensorFlowSpelling
+                                          ? tensorflow::spell(concrete)
+                                          : std::nullopt;
+    if (text)
+      printer << concrete.getMnemonic() << '<' << *text << '>';
+    return text.has_value();
+  };
+  if (!printUnquoted(dyn_cast<MeshAttr>(attr)) &&
+      !printUnquoted(dyn_cast<LayoutAttr>(attr)))
+    (void)generatedAttributePrinter(attr, printer);
 }
 
 size_t dtensor::getRank(Type type) {
@@ -124,12 +163,30 @@ MeshAttr MeshAttr::getCanonical(function_ref<InFlightDiagnostic()> emitError,
              /*isEmpty=*/false);
 }
 
+MeshAttr MeshAttr::getEmpty(MLIRContext *context) {
+  return get(context, "", {}, {}, {}, "", /*isEmpty=*/true);
+}
+
 int64_t MeshAttr::getNumDevices() const {
   return getIsEmpty() ? 0 : llvm::product_of(getAxisSizes());
 }
 
 int64_t MeshAttr::getDeviceId(int64_t position) const {
   return getDevices().empty() ? position : getDevices()[position];
+}
+
+SmallVector<int64_t> MeshAttr::locateDevices(MeshAttr other) const {
+  SmallVector<int64_t> found(other.getNumDevices(), -1);
+  if (getKind() != other.getKind())
+    return found;
+  std::unordered_map<int64_t, int64_t> positions;
+  for (int64_t position : llvm::seq(getNumDevices()))
+    positions[getDeviceId(position)] = position;
+  for (auto [position, own] : llvm::enumerate(found))
+    if (auto entry = positions.find(other.getDeviceId(position));
+        entry != positions.end())
+      own = entry->second;
+  return found;
 }
 
 static Axis getWholeAxis(MeshAttr mesh, unsigned index) {
@@ -142,6 +199,11 @@ static std::optional<Axis> findWholeAxis(MeshAttr mesh, StringAttr name) {
   if (found == mesh.getAxisNames().end())
     return std::nullopt;
   return getWholeAxis(mesh, found - mesh.getAxisNames().begin());
+}
+
+int64_t MeshAttr::getAxisSize(StringAttr name) const {
+  std::optional<Axis> axis = findWholeAxis(*this, name);
+  return axis ? axis->size : 0;
 }
 
 static Axis getPart(Axis whole, AxisAttr part) {

@@ -72,6 +72,8 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
   auto emitError = [&] { return op->emitError(); };
   if (attr.getName() == kMeshAttr)
     return expect<MeshAttr>(emitError, attr, "a #dtensor.mesh");
+  if (attr.getName() == kMeshesAttr)
+    return expect<ArrayAttr>(emitError, attr, "an array");
   if (attr.getName() == kProgramAttr)
     return expect<StringAttr>(emitError, attr, "a string");
   if (attr.getName() == kPerDeviceAttr)

@@ -160,6 +160,7 @@ static void printPairs(OpAsmPrinter &printer, Operation *op, ArrayAttr axes,
 }
 
 #include "dtensor/Dialect/DTensor/CollectiveOpInterface.cpp.inc"
+#include "dtensor/Dialect/DTensor/TransferOpInterface.cpp.inc"
 
 #define GET_OP_CLASSES
 #include "dtensor/Dialect/DTensor/DTensorOps.cpp.inc"

@@ -48,8 +48,13 @@ MeshAttr dtensor::getOwnMesh(Operation *op) {
   return op->getAttrOfType<MeshAttr>(DTensorDialect::kMeshAttr);
 }
 
+bool dtensor::isCopy(Operation *op) {
+  return isa<CopyToMeshOp, CopyLikeOp, RelayoutOp>(op);
+}
+
 bool dtensor::isPerDeviceOp(Operation *op) {
-  return isa<CollectiveOpInterface, AllScatterOp, CoordinateOp>(op);
+  return isa<CollectiveOpInterface, AllScatterOp, CoordinateOp, SendBlockOp,
+             RecvBlockOp>(op);
 }
 
 bool dtensor::isPerDevice(func::FuncOp function) {
@@ -66,8 +71,10 @@ void dtensor::markPerDevice(func::FuncOp function, MeshAttr mesh) {
                     UnitAttr::get(function.getContext()));
 }
 
-FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
-  llvm::SmallMapVector<MeshAttr, Location, 2> meshes;
+NamedMeshes dtensor::getNamedMeshes(func::FuncOp function) {
+  NamedMeshes meshes;
+  if (MeshAttr mesh = getOwnMesh(function))
+    meshes.try_emplace(mesh, function.getLoc());
   auto addLayout = [&](LayoutAttr layout) {
     if (layout)
       meshes.try_emplace(layout.getMesh(), function.getLoc());
@@ -81,6 +88,35 @@ FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
       meshes.try_emplace(mesh, op->getLoc());
   });
 
+  return meshes;
+}
+
+LogicalResult dtensor::verifyNotEmpty(const NamedMeshes &meshes) {
+  for (auto [mesh, loc] : meshes) {
+    if (!mesh.getIsEmpty())
+      continue;
+    InFlightDiagnostic error = emitError(loc, "cannot run on an empty mesh");
+    if (meshes.size() > 1) {
+      auto [other, otherLoc] =
+          *std::next(meshes.begin(), meshes.front().first == mesh);
+      error.attachNote(otherLoc) << "the function is also on " << other;
+    }
+    return error;
+  }
+  return success();
+}
+
+LogicalResult dtensor::verifyOneBlock(func::FuncOp function) {
+  if (function.getBlocks().size() <= 1)
+    return success();
+  return function.emitError("cannot partition a function of several "
+                            "blocks; run --lift-cf-to-scf first");
+}
+
+FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
+  NamedMeshes meshes = getNamedMeshes(function);
+  if (failed(verifyNotEmpty(meshes)))
+    return failure();
   if (meshes.empty())
     return MeshAttr();
   auto [mesh, loc] = meshes.front();
@@ -91,8 +127,6 @@ FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
     error.attachNote(loc) << "the first mesh is named here";
     return failure();
   }
-  if (mesh.getIsEmpty())
-    return emitError(loc) << "cannot run on an empty mesh";
   return mesh;
 }
 
@@ -100,10 +134,19 @@ FailureOr<MeshAttr> dtensor::findMesh(func::FuncOp function) {
 /// constraints would contradict.
 static LogicalResult verifyNoConstraints(func::FuncOp function) {
   WalkResult result = function.walk([](Operation *op) -> WalkResult {
-    if (!isa<LayoutOp, RelayoutOp>(op))
+    if (!isa<LayoutOp, SendOp, RecvOp>(op) && !isCopy(op))
       return WalkResult::advance();
     return op->emitOpError("belongs in a global program, but its function is a "
                            "per-device program");
+  });
+  return failure(result.wasInterrupted());
+}
+
+static LogicalResult verifyNoCopies(func::FuncOp function) {
+  WalkResult result = function.walk([](Operation *op) -> WalkResult {
+    if (!isa<CopyToMeshOp, CopyLikeOp>(op))
+      return WalkResult::advance();
+    return op->emitOpError("must be lowered first, by --dtensor-split-meshes");
   });
   return failure(result.wasInterrupted());
 }
@@ -135,12 +178,11 @@ LogicalResult dtensor::forEachGlobalFunction(
         return failure();
       continue;
     }
-    FailureOr<MeshAttr> mesh = findMesh(function);
-    if (failed(mesh))
+    if (failed(verifyNoCopies(function)))
       return failure();
-    if (*mesh && function.getBlocks().size() > 1)
-      return function.emitError("cannot partition a function of several "
-                                "blocks; run --lift-cf-to-scf first");
+    FailureOr<MeshAttr> mesh = findMesh(function);
+    if (failed(mesh) || (*mesh && failed(verifyOneBlock(function))))
+      return failure();
     meshes[function] = *mesh;
   }
 

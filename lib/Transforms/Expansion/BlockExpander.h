@@ -19,9 +19,11 @@ namespace mlir::dtensor {
 /// global value has been built in.
 class BlockExpander final : public ExpansionContext {
 public:
-  BlockExpander(MeshAttr mesh, SymbolTableCollection &symbols)
+  BlockExpander(MeshAttr mesh, SymbolTableCollection &symbols,
+                const Routes &routes)
       : builder(mesh.getContext()), mesh(mesh), symbols(symbols),
-        relayouts(builder, mesh), userLoc(builder.getUnknownLoc()) {}
+        routes(routes), relayouts(builder, mesh),
+        userLoc(builder.getUnknownLoc()) {}
 
   /// Blames the relayouts built from now on on `loc`.
   void setUserLoc(Location loc) { userLoc = loc; }
@@ -29,6 +31,7 @@ public:
   OpBuilder &getBuilder() override { return builder; }
   MeshAttr getMesh() override { return mesh; }
   SymbolTableCollection &getSymbols() override { return symbols; }
+  Route getRoute(StringAttr key) override { return routes.at(key); }
   std::optional<Layout> getLayout(Value global) override;
   std::optional<Layout> getWantedLayout(Value global) override;
   Value getLocal(Value global, const Layout &layout) override;
@@ -71,6 +74,7 @@ private:
   OpBuilder builder;
   MeshAttr mesh;
   SymbolTableCollection &symbols;
+  const Routes &routes;
   RelayoutBuilder relayouts;
   Location userLoc;
   FreeValues freeValues;

@@ -56,9 +56,10 @@ static LocalBoundary localize(MeshAttr mesh, TypeRange globalTypes,
 static LogicalResult expandBody(func::FuncOp function, MeshAttr mesh,
                                 const LocalBoundary &arguments,
                                 const LocalBoundary &results,
-                                SymbolTableCollection &symbols) {
+                                SymbolTableCollection &symbols,
+                                const Routes &routes) {
   Block *global = &function.front();
-  BlockExpander expander(mesh, symbols);
+  BlockExpander expander(mesh, symbols, routes);
   OpBuilder &builder = expander.getBuilder();
   Block *local = builder.createBlock(
       &function.getBody(), function.end(), arguments.types,
@@ -89,6 +90,13 @@ static LogicalResult expandBody(func::FuncOp function, MeshAttr mesh,
 namespace {
 struct SpmdExpansionPass : dtensor::impl::SpmdExpansionBase<SpmdExpansionPass> {
   void runOnOperation() override {
+    FailureOr<Channels> channels = findChannels(getOperation());
+    if (failed(channels))
+      return signalPassFailure();
+    FailureOr<Routes> routes = findRoutes(*channels);
+    if (failed(routes))
+      return signalPassFailure();
+
     SymbolTableCollection symbols;
     auto expand = [&](func::FuncOp function, MeshAttr mesh) {
       BoundaryAttrs attrs(function);
@@ -97,7 +105,8 @@ struct SpmdExpansionPass : dtensor::impl::SpmdExpansionBase<SpmdExpansionPass> {
       LocalBoundary results =
           localize(mesh, function.getResultTypes(), attrs.results);
       if (!function.isExternal() &&
-          failed(expandBody(function, mesh, arguments, results, symbols)))
+          failed(
+              expandBody(function, mesh, arguments, results, symbols, *routes)))
         return failure();
 
       Builder builder(function);

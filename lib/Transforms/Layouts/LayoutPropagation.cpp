@@ -97,9 +97,14 @@ void LayoutWriter::write() {
   boundary.applyTo(function);
 
   // Constraints come first, as they look up the operands that they were given.
+  function.walk([&](SendOp op) {
+    op.setLayoutAttr(complete(op.getLayoutAttr(), op.getInput()));
+  });
   SmallVector<Value> plain;
-  for (Value value : propagator.getValues()) {
+  for (Value value : propagator.getValues(function)) {
     if (auto op = value.getDefiningOp<LayoutOp>())
+      op.setLayoutAttr(complete(op.getLayout(), value));
+    else if (auto op = value.getDefiningOp<RecvOp>())
       op.setLayoutAttr(complete(op.getLayout(), value));
     else if (auto op = value.getDefiningOp<RelayoutOp>())
       op.setLayoutAttr(completeRelayout(op));
@@ -117,18 +122,27 @@ struct LayoutPropagationPass
   void runOnOperation() override {
     if (failed(inlineCalls(getOperation())))
       return signalPassFailure();
-    SymbolTableCollection symbols;
-    auto propagate = [&](func::FuncOp function, MeshAttr mesh) {
-      if (function.isExternal())
-        return success();
-      normalizeOps(function);
-      Propagator propagator(function, symbols);
-      propagator.run();
-      LayoutWriter(function, mesh, propagator).write();
+    SmallVector<std::pair<func::FuncOp, MeshAttr>> functions;
+    auto add = [&](func::FuncOp function, MeshAttr mesh) {
+      if (!function.isExternal()) {
+        normalizeOps(function);
+        functions.emplace_back(function, mesh);
+      }
       return success();
     };
-    if (failed(forEachGlobalFunction(getOperation(), propagate)))
-      signalPassFailure();
+    if (failed(forEachGlobalFunction(getOperation(), add)))
+      return signalPassFailure();
+    FailureOr<Channels> channels = findChannels(getOperation());
+    if (failed(channels) || failed(findRoutes(*channels)))
+      return signalPassFailure();
+
+    // All functions at once, since layouts pass from a send to its receive.
+    Propagator propagator(*channels);
+    for (auto [function, mesh] : functions)
+      propagator.addFunction(function, mesh);
+    propagator.run();
+    for (auto [function, mesh] : functions)
+      LayoutWriter(function, mesh, propagator).write();
   }
 };
 } // namespace

@@ -19,9 +19,10 @@ static bool covers(const OpRule::Tensor &source, const OpRule::Tensor &target) {
   });
 }
 
-Propagator::Propagator(func::FuncOp function, SymbolTableCollection &symbols)
-    : function(function), symbols(symbols) {
+void Propagator::addFunction(func::FuncOp function, MeshAttr mesh) {
+  ptrdiff_t begin = states.end() - states.begin();
   addBlock(function.front());
+  functions[function] = {mesh, begin, states.end() - states.begin()};
 }
 
 void Propagator::addValue(Value value) {
@@ -57,6 +58,8 @@ void Propagator::addBlock(Block &block) {
           node.backward = Priority::BackwardGuess;
       }
     }
+    if (isa<TransferOpInterface>(op))
+      node.forward = node.backward = Priority::Transfer;
     nodeIndex[&op] = nodes.size();
     if (!nodes.emplace_back(std::move(node)).rule)
       for (Region &region : op.getRegions())
@@ -73,6 +76,10 @@ const Sharding *Propagator::getSharding(Value value) {
 const OpRule *Propagator::getRule(Operation *op) {
   const std::optional<OpRule> &rule = nodes[nodeIndex.at(op)].rule;
   return rule ? &*rule : nullptr;
+}
+
+MeshAttr Propagator::getMesh(Operation *op) {
+  return functions.lookup(op->getParentOfType<func::FuncOp>()).mesh;
 }
 
 void Propagator::propose(Value value, const Sharding &sharding) {
@@ -132,15 +139,17 @@ void Propagator::notifyNeighbours(const State &state) {
 }
 
 void Propagator::run() {
-  for (BlockArgument argument : function.getArguments())
-    if (LayoutAttr layout = getArgLayout(function, argument.getArgNumber()))
-      pin(argument, layout);
+  for (func::FuncOp function : functions.keys())
+    for (BlockArgument argument : function.getArguments())
+      if (LayoutAttr layout = getArgLayout(function, argument.getArgNumber()))
+        pin(argument, layout);
   for (Node &node : nodes)
     node.op.constrainLayouts(*this);
-  for (auto [index, returned] :
-       llvm::enumerate(function.front().getTerminator()->getOperands()))
-    if (LayoutAttr layout = getResultLayout(function, index))
-      propose(returned, layout.resolve(getRank(returned.getType())));
+  for (func::FuncOp function : functions.keys())
+    for (auto [index, returned] :
+         llvm::enumerate(function.front().getTerminator()->getOperands()))
+      if (LayoutAttr layout = getResultLayout(function, index))
+        propose(returned, layout.resolve(getRank(returned.getType())));
 
   while (!changed.empty() || !steps.empty()) {
     if (!changed.empty()) {

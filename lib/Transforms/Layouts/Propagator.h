@@ -18,19 +18,23 @@
 
 namespace mlir::dtensor {
 
-/// Spreads the pinned layouts of one function to all its tensors. It reads the
-/// IR and leaves it unchanged.
+/// Spreads the pinned layouts of some functions to all their tensors. It reads
+/// the IR and leaves it unchanged.
 class Propagator final : public PropagationContext {
 public:
-  Propagator(func::FuncOp function, SymbolTableCollection &symbols);
+  explicit Propagator(const Channels &channels) : channels(channels) {}
+
+  void addFunction(func::FuncOp function, MeshAttr mesh);
 
   /// Runs the expanders' rules until no value gains an axis.
   void run();
 
-  /// The values that have a sharding, in program order.
-  auto getValues() const {
-    return llvm::map_range(states,
-                           [](const State &state) { return state.value; });
+  /// The values of `function` that have a sharding, in program order.
+  auto getValues(func::FuncOp function) const {
+    const Function &own = functions.find(function)->second;
+    return llvm::map_range(
+        llvm::make_range(states.begin() + own.begin, states.begin() + own.end),
+        [](const State &state) { return state.value; });
   }
 
   const Sharding *getSharding(Value value) override;
@@ -38,12 +42,21 @@ public:
   void pin(Value value, LayoutAttr layout) override;
   void tie(Value lhs, Value rhs) override;
   const OpRule *getRule(Operation *op) override;
+  MeshAttr getMesh(Operation *op) override;
+  Channel getChannel(StringAttr key) override { return channels.lookup(key); }
   SymbolTableCollection &getSymbols() override { return symbols; }
 
 private:
   /// Steps that only pass axes on come first. A step that makes up a layout for
   /// a larger tensor is a guess, and a guess made forward is the better one.
-  enum class Priority { Certain, ForwardGuess, BackwardGuess };
+  /// A transfer can change the layout at no cost, so it has the last word.
+  enum class Priority { Certain, ForwardGuess, BackwardGuess, Transfer };
+
+  struct Function {
+    MeshAttr mesh;
+    /// Its range of `states`.
+    ptrdiff_t begin, end;
+  };
 
   struct State {
     Value value;
@@ -63,8 +76,9 @@ private:
   void schedule(Operation *op);
   void notifyNeighbours(const State &state);
 
-  func::FuncOp function;
-  SymbolTableCollection &symbols;
+  const Channels &channels;
+  llvm::MapVector<func::FuncOp, Function> functions;
+  SymbolTableCollection symbols;
   FreeValues freeValues;
   std::deque<State> states;
   DenseMap<Value, State *> stateOf;

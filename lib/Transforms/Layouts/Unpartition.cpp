@@ -24,19 +24,49 @@ static void unpartition(func::FuncOp function) {
 
   function.walk([](Operation *op) {
     op->removeAttr(DTensorDialect::kMeshAttr);
-    if (isa<LayoutOp, RelayoutOp>(op)) {
-      op->replaceAllUsesWith(op->getOperands());
+    op->removeAttr(DTensorDialect::kMeshesAttr);
+    if (isa<LayoutOp>(op) || isCopy(op)) {
+      op->getResult(0).replaceAllUsesWith(op->getOperand(0));
       op->erase();
     }
   });
 }
 
+static bool hasTransfers(func::FuncOp function) {
+  return function
+      .walk([](TransferOpInterface) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 namespace {
 struct UnpartitionPass : dtensor::impl::UnpartitionBase<UnpartitionPass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!isPerDevice(function))
+    // Sends and receives need their meshes, so those shrink to a device each.
+    DenseMap<MeshAttr, int64_t> ids;
+    auto shrink = [&](MeshAttr mesh) {
+      int64_t id = ids.try_emplace(mesh, ids.size() + 1).first->second;
+      return MeshAttr::get(&getContext(), "", {}, {}, id, "",
+                           /*isEmpty=*/false);
+    };
+    AttrTypeReplacer shrinker;
+    shrinker.addReplacement([&](MeshAttr mesh) {
+      return std::pair<Attribute, WalkResult>(shrink(mesh), WalkResult::skip());
+    });
+    shrinker.addReplacement([&](LayoutAttr layout) {
+      return std::pair<Attribute, WalkResult>(
+          LayoutAttr::get(shrink(layout.getMesh()), Layout()),
+          WalkResult::skip());
+    });
+
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (isPerDevice(function))
+        continue;
+      if (hasTransfers(function) ||
+          function->hasAttr(DTensorDialect::kProgramAttr))
+        shrinker.recursivelyReplaceElementsIn(function);
+      else
         unpartition(function);
+    }
   }
 };
 } // namespace

@@ -143,8 +143,8 @@ func.func private @misspelt(f32 {dtensor.layuot})
 
 // -----
 
-// expected-error @below {{unknown attribute "dtensor.meshes" on an op}}
-func.func private @misspelt_on_op() attributes {dtensor.meshes}
+// expected-error @below {{unknown attribute "dtensor.grid" on an op}}
+func.func private @misspelt_on_op() attributes {dtensor.grid}
 
 // -----
 

@@ -82,8 +82,15 @@ def DTensor_MeshAttr : DTensor_Attr<"Mesh", "mesh"> {
                                  ArrayRef<int64_t> axisSizes,
                                  ArrayRef<int64_t> devices, StringRef kind);
 
+    /// TensorFlow's mesh of no devices, on which nothing can run.
+    static MeshAttr getEmpty(MLIRContext *context);
+
     int64_t getNumDevices() const;
     int64_t getDeviceId(int64_t position) const;
+    /// For each position of `other`, that of the same device here, or -1.
+    SmallVector<int64_t> locateDevices(MeshAttr other) const;
+    /// Zero if there is no such axis.
+    int64_t getAxisSize(StringAttr name) const;
 
     /// All the axes of the mesh; the coordinate along them is the position.
     AxisList getAllAxes() const;

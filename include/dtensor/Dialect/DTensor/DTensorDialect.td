@@ -23,7 +23,8 @@ def DTensor_Dialect : Dialect {
 
     | Attribute | On | Meaning |
     |---|---|---|
-    | `dtensor.mesh` | function | The mesh it runs on, where no layout says so |
+    | `dtensor.mesh` | function, op | The mesh it runs on, where no layout says so |
+    | `dtensor.meshes` | op | From mesh propagation: the meshes that each run it |
     | `dtensor.per_device` | function | It is a per-device program |
     | `dtensor.program` | function | The name that it shares with the functions, on other meshes, that run with it |
     | `dtensor.index` | argument, result | Its position among those of the whole program |
@@ -33,7 +34,7 @@ def DTensor_Dialect : Dialect {
     | `dtensor.donated` | argument | A result may overwrite it |
   }];
 
-  let useDefaultAttributePrinterParser = 1;
+  let useDefaultAttributePrinterParser = 0;
   let hasConstantMaterializer = 1;
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
@@ -42,6 +43,7 @@ def DTensor_Dialect : Dialect {
 
   let extraClassDeclaration = [{
     static constexpr StringLiteral kMeshAttr = "dtensor.mesh";
+    static constexpr StringLiteral kMeshesAttr = "dtensor.meshes";
     static constexpr StringLiteral kPerDeviceAttr = "dtensor.per_device";
     static constexpr StringLiteral kProgramAttr = "dtensor.program";
     static constexpr StringLiteral kIndexAttr = "dtensor.index";
@@ -49,6 +51,13 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kGlobalShapeAttr = "dtensor.global_shape";
     static constexpr StringLiteral kUnsignedAttr = "dtensor.unsigned";
     static constexpr StringLiteral kDonatedAttr = "dtensor.donated";
+
+  Attribute parseAttribute(DialectAsmParser &parser, Type type) const override;
+    void printAttribute(Attribute attr,
+                        DialectAsmPrinter &printer) const override;
+
+    /// Whether meshes and layouts print as in TensorFlow, where they can.
+    bool usesTensorFlowSpelling = false;
 
   private:
     void registerAttributes();

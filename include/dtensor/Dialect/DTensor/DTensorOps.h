@@ -35,9 +35,14 @@ int64_t getElementBytes(Type type);
 /// The bytes of a tensor. A dynamic dim counts as 1.
 double getTensorBytes(Type type);
 
+/// Checks that a value of `type` can be sent to another mesh.
+LogicalResult verifyTransferable(function_ref<InFlightDiagnostic()> emitError,
+                                 Type type);
+
 } // namespace mlir::dtensor
 
 #include "dtensor/Dialect/DTensor/CollectiveOpInterface.h.inc"
+#include "dtensor/Dialect/DTensor/TransferOpInterface.h.inc"
 
 #define GET_OP_CLASSES
 #include "dtensor/Dialect/DTensor/DTensorOps.h.inc"

@@ -10,5 +10,6 @@
 include "dtensor/Dialect/DTensor/CollectiveOps.td"
 include "dtensor/Dialect/DTensor/IndexingOps.td"
 include "dtensor/Dialect/DTensor/LayoutOps.td"
+include "dtensor/Dialect/DTensor/TransferOps.td"
 
 #endif // DTENSOR_DIALECT_DTENSOR_DTENSOROPS_TD

@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::dtensor {
 
@@ -30,6 +31,9 @@ struct BoundaryAttrs {
 /// The mesh that an op's own attributes put it on; null if they do not.
 MeshAttr getOwnMesh(Operation *op);
 
+/// Whether `op` may have its first operand on another mesh than itself.
+bool isCopy(Operation *op);
+
 /// Whether `op` belongs in per-device programs only.
 bool isPerDeviceOp(Operation *op);
 
@@ -40,6 +44,16 @@ bool isPerDevice(func::FuncOp function);
 /// Records that `function` is a per-device program on `mesh`, which then no
 /// longer depends on the ops in it.
 void markPerDevice(func::FuncOp function, MeshAttr mesh);
+
+/// Meshes, and where each is first named.
+using NamedMeshes = llvm::SmallMapVector<MeshAttr, Location, 2>;
+
+/// The meshes that `function`, its arguments and results, and its ops are on.
+NamedMeshes getNamedMeshes(func::FuncOp function);
+
+/// Check for what the partitioner cannot take.
+LogicalResult verifyNotEmpty(const NamedMeshes &meshes);
+LogicalResult verifyOneBlock(func::FuncOp function);
 
 /// The mesh that `function` runs on; null if nothing in it names one. Naming
 /// two is an error.

@@ -7,6 +7,7 @@
 #ifndef DTENSOR_DIALECT_DTENSOR_SPMDEXPANDER_H
 #define DTENSOR_DIALECT_DTENSOR_SPMDEXPANDER_H
 
+#include "dtensor/Dialect/DTensor/Channels.h"
 #include "dtensor/Dialect/DTensor/OpRule.h"
 
 #include "mlir/IR/Builders.h"
@@ -37,6 +38,12 @@ public:
   /// The result of `getRule` on `op`, computed once.
   virtual const OpRule *getRule(Operation *op) = 0;
 
+  /// The mesh that `op` runs on.
+  virtual MeshAttr getMesh(Operation *op) = 0;
+
+  /// The two ends of the transfer with `key`.
+  virtual Channel getChannel(StringAttr key) = 0;
+
   virtual SymbolTableCollection &getSymbols() = 0;
 };
 
@@ -50,6 +57,9 @@ public:
   virtual OpBuilder &getBuilder() = 0;
   virtual MeshAttr getMesh() = 0;
   virtual SymbolTableCollection &getSymbols() = 0;
+
+  /// The layouts at the two ends of the transfer with `key`.
+  virtual Route getRoute(StringAttr key) = 0;
 
   /// The layout of a value that has been expanded; none if it can be made in
   /// any layout for free.
