@@ -37,6 +37,7 @@ include(TableGen)
 include(AddLLVM)
 include(AddMLIR)
 include(AddDTensor)
+include(FindTransports)
 
 include_directories(${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM

@@ -118,10 +118,21 @@ static void bindProgram(nb::module_ &module) {
           WithoutGil())
       .def(
           "compile",
-          [](const Program &self) {
-            return Executable(dtensorProgramCompile(self.get()));
+          [](const Program &self, const std::string &transport,
+             const std::string &target) {
+            return Executable(dtensorProgramCompileFor(
+                self.get(), transport.c_str(), target.c_str()));
           },
-          WithoutGil());
+          "transport"_a = "threads", "target"_a = "", WithoutGil());
+
+  module.def(
+      "process",
+      [](const std::string &transport) {
+        size_t process = 0, count = 0;
+        check(dtensorGetProcess(transport.c_str(), &process, &count));
+        return std::tuple(process, count);
+      },
+      "transport"_a, WithoutGil());
 }
 
 static void bindExecutable(nb::module_ &module) {

@@ -46,7 +46,18 @@ void dtensorProgramGetRemarks(DTensorProgram *program,
 bool dtensorProgramGetReport(DTensorProgram *program,
                              DTensorStringCallback callback, void *context);
 bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes);
+/// For the CPU and the threads transport.
 DTensorExecutable *dtensorProgramCompile(DTensorProgram *program);
+
+/// `transport` is `threads`, `mpi` or `nccl`. `target` is `cpu`, `cuda` or
+/// `cuda-emulated`, or empty for the one that the transport needs. All the
+/// processes of a run must compile, run and gather in the same order.
+DTensorExecutable *dtensorProgramCompileFor(DTensorProgram *program,
+                                            const char *transport,
+                                            const char *target);
+
+/// Joins the processes of `transport`, and says which of how many this is.
+bool dtensorGetProcess(const char *transport, size_t *process, size_t *count);
 
 /// What one rank did in a step.
 typedef struct DTensorRankStats {
@@ -62,7 +73,8 @@ typedef struct DTensorRankStats {
 void dtensorExecutableDestroy(DTensorExecutable *executable);
 size_t dtensorExecutableGetNumResults(const DTensorExecutable *executable);
 size_t dtensorExecutableGetNumRanks(const DTensorExecutable *executable);
-/// Fills in an entry for each rank, for the last step.
+/// Fills in an entry for each rank, which is a device, for the last step. Those
+/// of other processes show zeros.
 void dtensorExecutableGetStats(const DTensorExecutable *executable,
                                DTensorRankStats *stats);
 /// Shards `size` bytes, the whole of argument `index` in row-major order.

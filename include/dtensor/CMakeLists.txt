@@ -26,6 +26,9 @@ foreach(dialect LMHLO NCCL)
     ${stem}Ops.h.inc -gen-op-decls
     ${stem}Ops.cpp.inc -gen-op-defs)
 endforeach()
+dtensor_tablegen(Dialect/NCCL/NCCL.td
+  Dialect/NCCL/NCCLTypes.h.inc -gen-typedef-decls
+  Dialect/NCCL/NCCLTypes.cpp.inc -gen-typedef-defs)
 dtensor_tablegen(Dialect/NCCL/NCCLEnums.td
   Dialect/NCCL/NCCLEnums.h.inc -gen-enum-decls
   Dialect/NCCL/NCCLEnums.cpp.inc -gen-enum-defs)

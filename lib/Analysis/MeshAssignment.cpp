@@ -71,11 +71,12 @@ void MeshAssignment::collect(Block &block) {
   }
 }
 
-FailureOr<MeshAssignment> MeshAssignment::compute(func::FuncOp function) {
+FailureOr<MeshAssignment> MeshAssignment::compute(func::FuncOp function,
+                                                  DeadOps deadOps) {
   MeshAssignment assignment(function);
   if (failed(assignment.bindAll()))
     return failure();
-  assignment.demandAll();
+  assignment.demandAll(deadOps);
   return assignment;
 }
 
@@ -179,7 +180,9 @@ LogicalResult MeshAssignment::bind(Operation *op) {
   Value binder;
   if (MeshAttr mesh = getOwnMesh(op))
     own.set(getIndex(mesh));
-  else if (auto copy = dyn_cast<CopyLikeOp>(op))
+  // Propagation binds values that were free, which must not move their copies.
+  else if (auto copy = dyn_cast<CopyLikeOp>(op);
+           copy && !op->hasAttr(DTensorDialect::kMeshesAttr))
     own = getSet(getInfo(copy.getOther()).home);
 
   bool isInexact = false;
@@ -288,11 +291,22 @@ void MeshAssignment::demand(Operation *op) {
     for (Value input : getInputs(op))
       demand(input, own);
   }
-  if (op->getParentOp() != function)
-    grow(opMeshes[op->getParentOp()], own);
+  if (op->getParentOp() == function)
+    return;
+  grow(opMeshes[op->getParentOp()], own);
+  // The sending half of a copy will stand in the same loop or branch.
+  if (isCopy(op) && own.any())
+    grow(opMeshes[op->getParentOp()], getSet(getHome(op->getOperand(0))));
 }
 
-void MeshAssignment::demandAll() {
+void MeshAssignment::demandAll(DeadOps deadOps) {
+  if (deadOps == DeadOps::Drop) {
+    for (auto &[value, info] : values)
+      info.computedOn.reset();
+    for (auto &[op, own] : opMeshes)
+      if (isMemoryEffectFree(op))
+        own.reset();
+  }
   auto sweep = [&] {
     do {
       changed = false;

@@ -8,6 +8,7 @@
 
 #include "dtensor/Driver/Program.h"
 #include "dtensor/Runtime/Error.h"
+#include "dtensor/Runtime/Executable.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -121,9 +122,28 @@ bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes) {
 }
 
 DTensorExecutable *dtensorProgramCompile(DTensorProgram *program) {
+  return dtensorProgramCompileFor(program, "threads", "cpu");
+}
+
+DTensorExecutable *dtensorProgramCompileFor(DTensorProgram *program,
+                                            const char *transport,
+                                            const char *target) {
   return guard([&] {
+    mlir::dtensor::CodeOptions options;
+    options.setTarget(target, transport);
+    World &world = World::get(transport);
     std::lock_guard lock(program->mutex);
-    return new DTensorExecutable(unwrap(program->program->compile()));
+    return new DTensorExecutable(unwrap(program->program->compile("", options)),
+                                 world);
+  });
+}
+
+bool dtensorGetProcess(const char *transport, size_t *process, size_t *count) {
+  return guard([&] {
+    World &world = World::get(transport);
+    *process = world.getProcess();
+    *count = world.getNumProcesses();
+    return true;
   });
 }
 
@@ -140,7 +160,7 @@ size_t dtensorExecutableGetNumResults(const DTensorExecutable *executable) {
 }
 
 size_t dtensorExecutableGetNumRanks(const DTensorExecutable *executable) {
-  return executable->getImage().devices.size();
+  return executable->getImage().getNumDevices();
 }
 
 void dtensorExecutableGetStats(const DTensorExecutable *executable,
@@ -158,7 +178,8 @@ DTensorArray *dtensorExecutablePlace(const DTensorExecutable *executable,
       throw Error("the program has no argument " + std::to_string(index));
     const auto &spec = executable->getImage().arguments[index].spec;
     verifySize(size, spec->type, spec->shape);
-    return new DTensorArray{{spec, static_cast<const std::byte *>(data)}};
+    return new DTensorArray{
+        {executable->getWorld(), spec, static_cast<const std::byte *>(data)}};
   });
 }
 
@@ -166,7 +187,7 @@ bool dtensorExecutableAccepts(const DTensorExecutable *executable, size_t index,
                               const DTensorArray *array) {
   const auto &arguments = executable->getImage().arguments;
   return index < arguments.size() &&
-         arguments[index].spec->isCompatible(array->array.getSpec());
+         array->array.fits(executable->getWorld(), *arguments[index].spec);
 }
 
 bool dtensorExecutableRun(DTensorExecutable *executable,
@@ -225,8 +246,7 @@ bool dtensorArrayGetShard(const DTensorArray *array, size_t shard, void *data,
   return guard([&] {
     const TensorSpec &spec = array->array.getSpec();
     verifySize(size, spec.type, spec.blockShape);
-    std::copy_n(array->array.getBlock(shard), size,
-                static_cast<std::byte *>(data));
+    array->array.readBlock(shard, static_cast<std::byte *>(data));
     return true;
   });
 }

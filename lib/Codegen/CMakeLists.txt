@@ -6,7 +6,11 @@ add_dtensor_library(DTensorCodegen
   ForwardCopies.cpp
   Fuse.cpp
   Gemm.cpp
+  GPU/MapToThreads.cpp
+  GPU/OutlineGpuKernels.cpp
+  GPU/Threads.cpp
   KernelBuilder.cpp
+  KernelTable.cpp
   LoopOrder.cpp
   LowerIndexing.cpp
   LowerToGenerics.cpp
@@ -14,4 +18,5 @@ add_dtensor_library(DTensorCodegen
   PackContractions.cpp
   PlanArena.cpp
   RegionBuffers.cpp
-  LINK DTensorPlanner DTensorUtils)
+  SinkWaits.cpp
+  LINK DTensorNCCLDialect DTensorPlanner DTensorUtils)

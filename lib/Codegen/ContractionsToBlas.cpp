@@ -20,22 +20,25 @@ namespace mlir::dtensor {
 using namespace mlir;
 using namespace mlir::dtensor;
 
-/// Erases the fill with zeros that `op` starts from, if nothing with an effect
-/// stands between them.
-static bool absorbZeroFill(linalg::GenericOp op) {
-  Operation *previous = op->getPrevNode();
-  while (previous && isMemoryEffectFree(previous))
-    previous = previous->getPrevNode();
-  auto fill = dyn_cast_if_present<linalg::FillOp>(previous);
-  if (!fill || fill.getOutputs()[0] != op.getOutputs()[0] ||
-      !matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
-    return false;
-  fill.erase();
-  return true;
+/// Removes from `gemm` the longest outer loop whose trips write apart.
+static Gemm::Loop takeBatch(Gemm &gemm) {
+  auto getGain = [](const Gemm::Loop &loop) {
+    return loop.strides[Gemm::C] == 0 ? 0 : loop.size;
+  };
+  auto *best = llvm::max_element(
+      gemm.outer, [&](const Gemm::Loop &lhs, const Gemm::Loop &rhs) {
+        return getGain(lhs) < getGain(rhs);
+      });
+  if (best == gemm.outer.end() || getGain(*best) == 0)
+    return {};
+  Gemm::Loop batch = *best;
+  gemm.outer.erase(best);
+  return batch;
 }
 
-static void lower(linalg::GenericOp op, const Gemm &gemm,
-                  SymbolTable &symbols) {
+static void lower(linalg::GenericOp op, Gemm gemm, SymbolTable &symbols,
+                  bool onGpu) {
+  Gemm::Loop batch = onGpu ? takeBatch(gemm) : Gemm::Loop();
   OpBuilder builder(op);
   Location loc = op.getLoc();
   auto index = [&](int64_t value) -> Value {
@@ -43,7 +46,10 @@ static void lower(linalg::GenericOp op, const Gemm &gemm,
   };
 
   // Nonzero if the call adds to C, and zero if it overwrites C.
-  Value accumulates = index(!absorbZeroFill(op));
+  linalg::FillOp fill = Gemm::findZeroFill(op);
+  Value accumulates = index(!fill);
+  if (fill)
+    fill.erase();
   SmallVector<Value, 3> offsets(3, index(0));
   for (const Gemm::Loop &outer : gemm.outer) {
     Value begin = index(0), end = index(outer.size);
@@ -58,8 +64,11 @@ static void lower(linalg::GenericOp op, const Gemm &gemm,
   }
 
   Type type = getElementTypeOrSelf(op.getOutputs()[0]);
-  SmallVector<Value> arguments{index(gemm.m.size), index(gemm.n.size),
-                               index(gemm.k.size)};
+  SmallVector<Value> arguments;
+  if (onGpu)
+    arguments = {index(type.isF64()), index(batch.size)};
+  arguments.append(
+      {index(gemm.m.size), index(gemm.n.size), index(gemm.k.size)});
   auto addMatrix = [&](Gemm::Operand operand, const Gemm::Loop &rows,
                        const Gemm::Loop &columns) {
     Value base = createDataPointer(builder, loc, op->getOperand(operand));
@@ -68,26 +77,31 @@ static void lower(linalg::GenericOp op, const Gemm &gemm,
     arguments.append(
         {LLVM::GEPOp::create(builder, loc, base.getType(), type, base, offset),
          index(rows.strides[operand]), index(columns.strides[operand])});
+    if (onGpu)
+      arguments.push_back(index(batch.strides[operand]));
   };
   addMatrix(Gemm::A, gemm.m, gemm.k);
   addMatrix(Gemm::B, gemm.k, gemm.n);
   addMatrix(Gemm::C, gemm.m, gemm.n);
   arguments.push_back(accumulates);
-  createRuntimeCall(builder, loc, symbols,
-                    type.isF32() ? "dtensorSgemm" : "dtensorDgemm", arguments);
+  StringRef onCpu = type.isF32() ? "dtensorSgemm" : "dtensorDgemm";
+  createRuntimeCall(builder, loc, symbols, onGpu ? "dtensorDeviceGemm" : onCpu,
+                    arguments);
   op.erase();
 }
 
 namespace {
 struct ContractionsToBlasPass
     : dtensor::impl::ContractionsToBlasBase<ContractionsToBlasPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     getOperation().walk([&](linalg::GenericOp op) {
       if (!Gemm::isCandidate(op))
         return;
       if (std::optional<Gemm> gemm = Gemm::match(op))
-        lower(op, *gemm, symbols);
+        lower(op, *gemm, symbols, gpu);
     });
   }
 };

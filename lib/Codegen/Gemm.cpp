@@ -56,6 +56,17 @@ bool Gemm::isCandidate(linalg::GenericOp op) {
          *llvm::max_element(sizes) <= std::numeric_limits<int32_t>::max();
 }
 
+linalg::FillOp Gemm::findZeroFill(linalg::GenericOp op) {
+  Operation *previous = op->getPrevNode();
+  while (previous && isMemoryEffectFree(previous))
+    previous = previous->getPrevNode();
+  auto fill = dyn_cast_if_present<linalg::FillOp>(previous);
+  if (!fill || fill.getOutputs()[0] != op.getOutputs()[0] ||
+      !matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
+    return {};
+  return fill;
+}
+
 AffineMap Gemm::getPackedMap(linalg::GenericOp op, Operand operand) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   SmallVector<unsigned> order;

@@ -32,6 +32,10 @@ struct Gemm {
   /// Fails if the strides of a candidate do not suit BLAS.
   static std::optional<Gemm> match(linalg::GenericOp op);
 
+  /// The fill with zeros that `op` starts from, if nothing with an effect
+  /// stands between them. BLAS then overwrites `C`, and the fill is not needed.
+  static linalg::FillOp findZeroFill(linalg::GenericOp op);
+
   /// The order of loops in which a packed copy of `operand` always suits BLAS.
   static AffineMap getPackedMap(linalg::GenericOp op, Operand operand);
 

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "GPU/Threads.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Buffers.h"
@@ -38,6 +39,16 @@ struct LoopBuilder : ImplicitLocOpBuilder {
     return loop.getInductionVar();
   }
 
+  /// Enters threads for `dims` of `shape`, and sets those of `position`.
+  void enterThreads(ArrayRef<int64_t> dims, ArrayRef<int64_t> shape,
+                    MutableArrayRef<Value> position) {
+    auto sizes =
+        llvm::map_to_vector(dims, [&](int64_t dim) { return shape[dim]; });
+    for (auto [dim, value] :
+         llvm::zip_equal(dims, dtensor::enterThreads(*this, getLoc(), sizes)))
+      position[dim] = value;
+  }
+
   void enterIf(Value condition) {
     setInsertionPointToStart(scf::IfOp::create(*this, condition).thenBlock());
   }
@@ -62,7 +73,16 @@ struct LoopBuilder : ImplicitLocOpBuilder {
 };
 } // namespace
 
-static SmallVector<Value> lower(ScatterOp op) {
+/// The dims of the updates along which no two touch one element of the table.
+static SmallVector<int64_t> getIndependentDims(ScatterOp op) {
+  SmallVector<int64_t> dims;
+  for (auto [dim, walker] : llvm::enumerate(op.getTableDims()))
+    if (walker >= 0 && !llvm::is_contained(op.getIndexedDims(), dim))
+      dims.push_back(walker);
+  return dims;
+}
+
+static SmallVector<Value> lower(ScatterOp op, bool threads) {
   LoopBuilder b(op);
   Location loc = op.getLoc();
   Value table = createBufferLike(b, loc, op);
@@ -72,8 +92,13 @@ static SmallVector<Value> lower(ScatterOp op) {
 
   ArrayRef<int64_t> shape = op.getUpdates().getType().getShape();
   SmallVector<Value> updatePosition(shape.size()), startPosition;
-  for (int64_t dim : op.getIndexDims())
-    startPosition.push_back(updatePosition[dim] = b.enterLoop(shape[dim]));
+  if (threads)
+    b.enterThreads(getIndependentDims(op), shape, updatePosition);
+  for (int64_t dim : op.getIndexDims()) {
+    if (!updatePosition[dim])
+      updatePosition[dim] = b.enterLoop(shape[dim]);
+    startPosition.push_back(updatePosition[dim]);
+  }
 
   SmallVector<Value> position(op.getType().getRank(), b.index(0));
   startPosition.emplace_back();
@@ -139,7 +164,7 @@ static void createMergePass(LoopBuilder &b, Value order, Value from, Value to,
 }
 
 /// A bottom-up merge sort of the positions of each row.
-static SmallVector<Value> lower(SortOp op) {
+static SmallVector<Value> lower(SortOp op, bool threads) {
   LoopBuilder b(op);
   Location loc = op.getLoc();
   SmallVector<Value> inputs, outputs;
@@ -151,13 +176,30 @@ static SmallVector<Value> lower(SortOp op) {
   size_t dim = op.getDimension();
   int64_t size = shape[dim],
           numPasses = llvm::Log2_64_Ceil(std::max<int64_t>(size, 1));
-  Value order =
-      memref::AllocOp::create(b, MemRefType::get({2, size}, b.getIndexType()));
+  auto others = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+  others.erase(others.begin() + dim);
 
+  // Each thread has two rows of `order` to itself.
+  int64_t numThreads =
+      threads && size != 0
+          ? std::max<int64_t>(llvm::product_of(shape) / size, 1)
+          : 1;
+  Value order = memref::AllocOp::create(
+      b, MemRefType::get({2 * numThreads, size}, b.getIndexType()));
   SmallVector<Value> row(shape.size());
-  for (size_t other : llvm::seq(shape.size()))
-    if (other != dim)
+  if (threads)
+    b.enterThreads(others, shape, row);
+  else
+    for (int64_t other : others)
       row[other] = b.enterLoop(shape[other]);
+  if (threads) {
+    Value first =
+        createAffine(b, loc, b.getInsertionBlock()->getArgument(0), 2);
+    order = memref::SubViewOp::create(
+        b, order, ArrayRef<OpFoldResult>{first, b.getIndexAttr(0)},
+        getAsIndexOpFoldResult(b.getContext(), {2, size}),
+        getAsIndexOpFoldResult(b.getContext(), {1, 1}));
+  }
   auto at = [&](Value item) -> ValueRange {
     row[dim] = item;
     return row;
@@ -194,11 +236,13 @@ static SmallVector<Value> lower(SortOp op) {
 
 namespace {
 struct LowerIndexingPass : dtensor::impl::LowerIndexingBase<LowerIndexingPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     getOperation().walk([&](Operation *op) {
       TypeSwitch<Operation *>(op).Case<ScatterOp, SortOp>([&](auto concrete) {
-        SmallVector<Value> results = lower(concrete);
+        SmallVector<Value> results = lower(concrete, threads);
         rewriter.setInsertionPoint(op);
         for (Value &result : results)
           result = createToTensor(rewriter, op->getLoc(), result);

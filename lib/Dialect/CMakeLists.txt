@@ -16,5 +16,5 @@ add_dtensor_library(DTensorDialect
   DTensor/TransferOps.cpp
   LINK DTensorSupport)
 
-add_dtensor_library(DTensorLMHLODialect LMHLO/LMHLO.cpp)
-add_dtensor_library(DTensorNCCLDialect NCCL/NCCL.cpp)
+add_dtensor_library(DTensorLMHLODialect LMHLO/LMHLO.cpp LMHLO/MHLO.cpp)
+add_dtensor_library(DTensorNCCLDialect NCCL/NCCL.cpp LINK DTensorDialect)

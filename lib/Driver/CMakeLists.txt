@@ -1,5 +1,13 @@
 add_dtensor_library(DTensorDriver
+  CodeOptions.cpp
+  GpuKernels.cpp
   Jit.cpp
+  LibDevice.cpp
+  Link.cpp
+  NativeCode.cpp
   Program.cpp
   Signature.cpp
   LINK DTensorPipelines DTensorRuntime)
+
+configure_file(Config.h.in Config.h @ONLY)
+target_include_directories(DTensorDriver PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

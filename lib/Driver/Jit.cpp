@@ -4,49 +4,18 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Jit.h"
+#include "NativeCode.h"
 
 #include "dtensor/Runtime/ABI.h"
 
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/ExecutionUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
 namespace orc = llvm::orc;
-
-void dtensor::registerTranslations(DialectRegistry &registry) {
-  registerBuiltinDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
-}
-
-static void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  // Loops have constant bounds. Unrolling them would cost far more compile time
-  // than it saves, and would take them from the vectorizer.
-  llvm::PipelineTuningOptions tuning;
-  tuning.LoopUnrolling = false;
-  tuning.SLPVectorization = false;
-
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager components;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine, tuning);
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
-}
 
 static llvm::Error linkRuntime(orc::LLJIT &jit) {
   orc::SymbolMap symbols;
@@ -65,6 +34,12 @@ static llvm::Error linkRuntime(orc::LLJIT &jit) {
   add("dtensorRecv", dtensorRecv);
   add("dtensorGroupStart", dtensorGroupStart);
   add("dtensorGroupEnd", dtensorGroupEnd);
+  add("dtensorRecord", dtensorRecord);
+  add("dtensorWait", dtensorWait);
+  add("dtensorLaunch", dtensorLaunch);
+  add("dtensorUpload", dtensorUpload);
+  add("dtensorDownload", dtensorDownload);
+  add("dtensorDeviceGemm", dtensorDeviceGemm);
   add("dtensorSgemm", dtensorSgemm);
   add("dtensorDgemm", dtensorDgemm);
   // libgcc has these only from version 13.
@@ -80,43 +55,21 @@ static llvm::Error linkRuntime(orc::LLJIT &jit) {
   return jit.getMainJITDylib().define(orc::absoluteSymbols(std::move(symbols)));
 }
 
-llvm::Expected<JitCode> dtensor::jitCompile(ModuleOp module,
-                                            ArrayRef<std::string> names) {
-  [[maybe_unused]] static const bool hasTarget =
-      !llvm::InitializeNativeTarget() &&
-      !llvm::InitializeNativeTargetAsmPrinter();
-  auto host = orc::JITTargetMachineBuilder::detectHost();
-  if (!host)
-    return host.takeError();
-  auto machine = host->createTargetMachine();
-  if (!machine)
-    return machine.takeError();
-
-  auto context = std::make_unique<llvm::LLVMContext>();
-  std::unique_ptr<llvm::Module> translated =
-      translateModuleToLLVMIR(module, *context);
-  if (!translated)
-    return llvm::createStringError("cannot translate the program to LLVM IR");
-  translated->setDataLayout((*machine)->createDataLayout());
-  translated->setTargetTriple((*machine)->getTargetTriple());
-  optimize(*translated, **machine);
-
-  auto jit = orc::LLJITBuilder().setJITTargetMachineBuilder(*host).create();
+llvm::Error dtensor::jitCompile(NativeCode code,
+                                dtensor_runtime::Image &image) {
+  auto jit =
+      orc::LLJITBuilder().setJITTargetMachineBuilder(code.machine).create();
   if (!jit)
     return jit.takeError();
   if (llvm::Error error = linkRuntime(**jit))
     return error;
-  if (llvm::Error error =
-          (*jit)->addIRModule({std::move(translated), std::move(context)}))
+  if (llvm::Error error = (*jit)->addIRModule(
+          {std::move(code.module), std::move(code.context)}))
     return error;
-
-  JitCode code;
-  for (StringRef name : names) {
-    auto address = (*jit)->lookup(name);
-    if (!address)
-      return address.takeError();
-    code.functions.push_back(address->toPtr<void(std::byte **)>());
-  }
-  code.owner = std::move(*jit);
-  return code;
+  auto table = (*jit)->lookup(NativeCode::kTable);
+  if (!table)
+    return table.takeError();
+  image.bind(table->toPtr<void *const *>());
+  image.code = std::move(*jit);
+  return llvm::Error::success();
 }

@@ -6,7 +6,7 @@
 
 #include "dtensor/Driver/Program.h"
 
-#include "Jit.h"
+#include "NativeCode.h"
 #include "Signature.h"
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
@@ -18,6 +18,8 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/Endian.h"
+#include "llvm/Support/raw_sha1_ostream.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -151,9 +153,18 @@ static LogicalResult verifyNoCalls(func::FuncOp function) {
   return failure(result.wasInterrupted());
 }
 
+static uint64_t getFingerprint(ModuleOp module, const Image &image) {
+  llvm::raw_sha1_ostream os;
+  os.SetBuffered();
+  module.print(os, OpPrintingFlags().assumeVerified());
+  os << image.serialize();
+  return llvm::support::endian::read64le(os.sha1().data());
+}
+
 llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
-                                     bool emitCode) {
+                                     const CodeOptions &options, Emit emit) {
   Image image;
+  image.target = options.target;
   auto build = [&]() -> LogicalResult {
     FailureOr<SmallVector<func::FuncOp>> functions =
         findFunctions(module, entry);
@@ -163,9 +174,13 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
       return failure();
 
     OwningOpRef<ModuleOp> lowered = extractStages(module, *functions);
-    if (failed(runPasses(*lowered, [](OpPassManager &pm) {
-          buildToLMHLOPipeline(pm);
-          buildPlanMemoryPipeline(pm);
+    if (emit)
+      image.fingerprint = getFingerprint(*lowered, image);
+    LoweringOptions lowering;
+    lowering.gpu = options.isGpu();
+    if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
+          buildToLMHLOPipeline(pm, lowering);
+          buildPlanMemoryPipeline(pm, lowering);
         })))
       return failure();
     SmallVector<std::string> names;
@@ -173,21 +188,20 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
          llvm::zip_equal(image.stages, lowered->getOps<func::FuncOp>())) {
       stage.arenaBytes =
           cast<MemRefType>(function.getArgumentTypes().back()).getNumElements();
-      names.push_back((function.getName() + kEntrySuffix).str());
+      names.push_back(function.getName().str());
     }
-    if (!emitCode)
+    if (!emit)
       return success();
 
-    if (failed(runPasses(*lowered, buildEmitLLVMPipeline)))
+    if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
+          buildEmitLLVMPipeline(pm, lowering);
+        })))
       return failure();
-    names.push_back((kInitFunction + kEntrySuffix).str());
-    llvm::Expected<JitCode> code = jitCompile(*lowered, names);
-    if (!code)
-      return module.emitError(llvm::toString(code.takeError()));
-    for (auto [stage, function] : llvm::zip(image.stages, code->functions))
-      stage.entry = function;
-    image.init = code->functions.back();
-    image.code = code->owner;
+    llvm::Expected<NativeCode> code =
+        NativeCode::create(*lowered, names, options);
+    if (llvm::Error error =
+            code ? emit(std::move(*code), image) : code.takeError())
+      return module.emitError(llvm::toString(std::move(error)));
     return success();
   };
   if (llvm::Error error = diagnose(build))
@@ -195,18 +209,8 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
   return image;
 }
 
-llvm::Expected<size_t> Program::getPeakMemory(StringRef entry) {
-  llvm::Expected<Image> image = lower(*local, entry, /*emitCode=*/false);
-  if (!image)
-    return image.takeError();
-  return image->getPeakBytes();
-}
-
-llvm::Expected<Image> Program::compile(StringRef entry) {
-  return lower(*local, entry, /*emitCode=*/true);
-}
-
-llvm::Expected<Image> Program::compileReference(StringRef entry) {
+llvm::Expected<Image> Program::lowerReference(StringRef entry,
+                                              CodeOptions options, Emit emit) {
   OwningOpRef<ModuleOp> reference = global->clone();
   auto unpartition = [&] {
     return runPasses(*reference, [](OpPassManager &pm) {
@@ -217,5 +221,50 @@ llvm::Expected<Image> Program::compileReference(StringRef entry) {
   };
   if (llvm::Error error = diagnose(unpartition))
     return error;
-  return lower(*reference, entry, /*emitCode=*/true);
+  options.target = dtensor_runtime::Target::Cpu;
+  return lower(*reference, entry, options, emit);
+}
+
+llvm::Expected<size_t> Program::getPeakMemory(StringRef entry) {
+  llvm::Expected<Image> image = lower(*local, entry, {}, nullptr);
+  if (!image)
+    return image.takeError();
+  return image->getPeakBytes();
+}
+
+llvm::Expected<Image> Program::compile(StringRef entry,
+                                       const CodeOptions &options) {
+  return lower(*local, entry, options, jitCompile);
+}
+
+llvm::Expected<Image> Program::compileReference(StringRef entry) {
+  return lowerReference(entry, {}, jitCompile);
+}
+
+llvm::Expected<std::string> Program::emitObject(StringRef entry,
+                                                const CodeOptions &options,
+                                                bool ofReference) {
+  std::string object;
+  auto emit = [&](NativeCode code, Image &image) {
+    return dtensor::emitObject(std::move(code), image, entry, ofReference)
+        .moveInto(object);
+  };
+  llvm::Expected<Image> image = ofReference
+                                    ? lowerReference(entry, options, emit)
+                                    : lower(*local, entry, options, emit);
+  if (!image)
+    return image.takeError();
+  return object;
+}
+
+llvm::Expected<std::string> Program::emitPtx(StringRef entry,
+                                             const CodeOptions &options) {
+  std::string ptx;
+  auto emit = [&](NativeCode code, Image &) {
+    ptx = std::move(code.ptx);
+    return llvm::Error::success();
+  };
+  if (llvm::Error error = lower(*local, entry, options, emit).takeError())
+    return error;
+  return ptx;
 }

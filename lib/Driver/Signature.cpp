@@ -78,8 +78,10 @@ static void describePartial(TensorSpec &spec, Reduction reduction,
 
 /// Describes a value of `localType` with the attributes `attrs`. Null if the
 /// runtime cannot hold it.
-static std::shared_ptr<TensorSpec>
-describe(Type localType, const NamedAttrList &attrs, MeshAttr mesh) {
+static std::shared_ptr<TensorSpec> describe(Type localType,
+                                            const NamedAttrList &attrs,
+                                            MeshAttr mesh,
+                                            ArrayRef<int64_t> devices) {
   auto tensor = dyn_cast<RankedTensorType>(localType);
   Type elementType = tensor ? tensor.getElementType() : localType;
   std::optional<ElementType> type = getRuntimeType(
@@ -89,6 +91,7 @@ describe(Type localType, const NamedAttrList &attrs, MeshAttr mesh) {
 
   auto spec = std::make_shared<TensorSpec>();
   spec->type = *type;
+  spec->devices = devices;
   if (tensor)
     spec->blockShape = tensor.getShape().vec();
   Layout layout(spec->blockShape.size());
@@ -130,8 +133,8 @@ static std::string explainUnsupported(Type type) {
 /// the whole program, and lists in `indices` where each went.
 template <typename Entry>
 static LogicalResult
-describeAll(func::FuncOp function, MeshAttr mesh, StringRef role,
-            TypeRange types, ArrayRef<NamedAttrList> allAttrs,
+describeAll(func::FuncOp function, MeshAttr mesh, ArrayRef<int64_t> devices,
+            StringRef role, TypeRange types, ArrayRef<NamedAttrList> allAttrs,
             std::vector<Entry> &all, std::vector<size_t> &indices) {
   for (auto [type, attrs] : llvm::zip_equal(types, allAttrs)) {
     auto given =
@@ -143,7 +146,7 @@ describeAll(func::FuncOp function, MeshAttr mesh, StringRef role,
       return function.emitError("has a ")
              << DTensorDialect::kIndexAttr
              << " that is repeated or out of range";
-    all[index].spec = describe(type, attrs, mesh);
+    all[index].spec = describe(type, attrs, mesh, devices);
     if (!all[index].spec)
       return function.emitError("cannot be run: ")
              << role << " " << index << " " << explainUnsupported(type);
@@ -168,11 +171,14 @@ LogicalResult dtensor::describeSignature(ArrayRef<func::FuncOp> functions,
     BoundaryAttrs attrs(function);
     Image::Stage &stage = image.stages.emplace_back();
     stage.ranks = ranks->getRanks(mesh).vec();
-    if (failed(describeAll(function, mesh, "argument",
+    auto devices = llvm::map_to_vector(
+        stage.ranks, [&](int64_t rank) { return image.devices[rank]; });
+    if (failed(describeAll(function, mesh, devices, "argument",
                            function.getArgumentTypes(), attrs.arguments,
                            image.arguments, stage.arguments)) ||
-        failed(describeAll(function, mesh, "result", function.getResultTypes(),
-                           attrs.results, image.results, stage.results)))
+        failed(describeAll(function, mesh, devices, "result",
+                           function.getResultTypes(), attrs.results,
+                           image.results, stage.results)))
       return failure();
 
     for (auto [index, own] : llvm::zip_equal(stage.arguments, attrs.arguments))

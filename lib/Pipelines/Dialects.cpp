@@ -6,6 +6,7 @@
 
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/LMHLO/LMHLO.h"
+#include "dtensor/Dialect/LMHLO/MHLO.h"
 #include "dtensor/Dialect/NCCL/NCCL.h"
 #include "dtensor/Expanders/Expanders.h"
 #include "dtensor/Pipelines/Pipelines.h"
@@ -19,6 +20,7 @@ void mlir::dtensor::registerDialects(DialectRegistry &registry) {
 }
 
 void mlir::dtensor::registerOwnDialects(DialectRegistry &registry) {
-  registry.insert<DTensorDialect, lmhlo::LMHLODialect, nccl::NCCLDialect>();
+  registry.insert<DTensorDialect, lmhlo::LMHLODialect, lmhlo::MHLODialect,
+                  nccl::NCCLDialect>();
   registerExpanders(registry);
 }

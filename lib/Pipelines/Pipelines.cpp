@@ -79,8 +79,10 @@ void dtensor::buildPartitionPipeline(OpPassManager &pm,
   addCollectiveOptimizations(pm.nest<func::FuncOp>(), options);
 }
 
-void dtensor::buildToLMHLOPipeline(OpPassManager &pm) {
+void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
+                                   const LoweringOptions &options) {
   pm.addPass(createInlineCalls());
+  pm.addPass(createScalarizeReducers());
 
   // Packing for collectives is built first, so that fusion sees it.
   OpPassManager &tensors = pm.nest<func::FuncOp>();
@@ -91,7 +93,7 @@ void dtensor::buildToLMHLOPipeline(OpPassManager &pm) {
 
   // These two put buffer ops among the tensors. Nothing may reorder the program
   // between them and bufferization.
-  tensors.addPass(createLowerIndexing());
+  tensors.addPass(createLowerIndexing({options.gpu}));
   pm.addPass(createDTensorToLMHLO());
   pm.addPass(createBufferize());
 
@@ -102,18 +104,25 @@ void dtensor::buildToLMHLOPipeline(OpPassManager &pm) {
   buffers.addPass(createForwardCopies());
 }
 
-void dtensor::buildPlanMemoryPipeline(OpPassManager &pm) {
+void dtensor::buildPlanMemoryPipeline(OpPassManager &pm,
+                                      const LoweringOptions &options) {
   // Whatever allocates goes before the arena is planned, and whatever hides a
   // use behind a raw pointer goes after.
   pm.addPass(createLMHLOToNCCL());
   pm.addNestedPass<func::FuncOp>(createPackContractions());
+  // Only a GPU communicates while it computes.
+  if (options.gpu) {
+    pm.addNestedPass<func::FuncOp>(createSinkWaits());
+    pm.addNestedPass<func::FuncOp>(createMapToThreads());
+  }
   pm.addNestedPass<func::FuncOp>(createPlanArena());
 }
 
-void dtensor::buildEmitLLVMPipeline(OpPassManager &pm) {
-  pm.addPass(createContractionsToBlas());
+void dtensor::buildEmitLLVMPipeline(OpPassManager &pm,
+                                    const LoweringOptions &options) {
+  pm.addPass(createContractionsToBlas({options.gpu}));
   pm.addPass(createNCCLToRuntime());
-  pm.addPass(createOutlineKernels());
+  pm.addPass(options.gpu ? createOutlineGpuKernels() : createOutlineKernels());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createConvertComplexToStandardPass());
@@ -133,15 +142,15 @@ void dtensor::registerPassesAndPipelines() {
       "dtensor-partition",
       "Turn a global program into an optimized per-device program",
       buildPartitionPipeline);
-  PassPipelineRegistration<>(
+  PassPipelineRegistration<LoweringOptions>(
       "dtensor-to-lmhlo",
       "Lower a per-device program to buffers and lmhlo collectives",
       buildToLMHLOPipeline);
-  PassPipelineRegistration<>(
+  PassPipelineRegistration<LoweringOptions>(
       "dtensor-to-llvm",
       "Lower buffers with lmhlo or nccl ops to the LLVM dialect",
-      [](OpPassManager &pm) {
-        buildPlanMemoryPipeline(pm);
-        buildEmitLLVMPipeline(pm);
+      [](OpPassManager &pm, const LoweringOptions &options) {
+        buildPlanMemoryPipeline(pm, options);
+        buildEmitLLVMPipeline(pm, options);
       });
 }

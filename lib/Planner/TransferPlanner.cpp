@@ -6,7 +6,8 @@
 
 #include "dtensor/Planner/TransferPlanner.h"
 
-#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -30,28 +31,31 @@ public:
   SmallVector<TransferPlan::Round, 1> take() { return std::move(rounds); }
 
 private:
-  struct Slot {
-    size_t round;
-    llvm::DenseSet<int64_t> senders = {}, receivers = {};
+  /// The rounds of one shape, and those of them that each device is in.
+  struct Slots {
+    SmallVector<size_t> rounds;
+    llvm::DenseMap<int64_t, llvm::BitVector> senders, receivers;
   };
   SmallVector<TransferPlan::Round, 1> rounds;
-  std::map<Shape, SmallVector<Slot, 1>> slots;
+  std::map<Shape, Slots> slots;
 };
 } // namespace
 
 void Schedule::add(const Shape &shape, TransferPlan::Piece piece) {
-  SmallVector<Slot, 1> &candidates = slots[shape];
-  Slot *slot = llvm::find_if(candidates, [&](const Slot &candidate) {
-    return !candidate.senders.contains(piece.sender) &&
-           !candidate.receivers.contains(piece.receiver);
-  });
-  if (slot == candidates.end()) {
-    slot = &candidates.emplace_back(Slot{rounds.size()});
+  Slots &own = slots[shape];
+  llvm::BitVector &sending = own.senders[piece.sender];
+  llvm::BitVector &receiving = own.receivers[piece.receiver];
+  sending.resize(own.rounds.size() + 1);
+  receiving.resize(own.rounds.size() + 1);
+  llvm::BitVector busy = sending;
+  size_t slot = (busy |= receiving).find_first_unset();
+  if (slot == own.rounds.size()) {
+    own.rounds.push_back(rounds.size());
     rounds.push_back({shape, {}});
   }
-  slot->senders.insert(piece.sender);
-  slot->receivers.insert(piece.receiver);
-  rounds[slot->round].pieces.push_back(std::move(piece));
+  sending.set(slot);
+  receiving.set(slot);
+  rounds[own.rounds[slot]].pieces.push_back(std::move(piece));
 }
 
 static SmallVector<Overlap, 1> getOverlaps(const TransferProblem &problem,

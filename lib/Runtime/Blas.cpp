@@ -4,38 +4,19 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Matrix.h"
 #include "dtensor/Runtime/ABI.h"
 
 #include <algorithm>
 #include <cblas.h>
 #include <type_traits>
 
-namespace {
+using dtensor_runtime::Matrix;
+
 template <typename T>
-struct Matrix {
-  Matrix transposed() const {
-    return {data, columns, rows, columnStride, rowStride};
-  }
-
-  bool isRowMajor() const {
-    return (columns == 1 || columnStride == 1) &&
-           (rows == 1 || rowStride >= columns);
-  }
-
-  CBLAS_TRANSPOSE getFlag() const {
-    return isRowMajor() ? CblasNoTrans : CblasTrans;
-  }
-
-  /// The distance between the rows, or columns, that are contiguous.
-  int getLead() const {
-    return isRowMajor() ? std::max(rowStride, columns)
-                        : std::max(columnStride, rows);
-  }
-
-  T *data;
-  int rows, columns, rowStride, columnStride;
-};
-} // namespace
+static CBLAS_TRANSPOSE getFlag(const Matrix<T> &matrix) {
+  return matrix.isRowMajor() ? CblasNoTrans : CblasTrans;
+}
 
 /// Picks the routine for `T`.
 template <typename T, typename Single, typename Double>
@@ -56,7 +37,7 @@ static void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
   if (c.columns == 1 && beta != 0) {
     Matrix<const T> stored = a.isRowMajor() ? a : a.transposed();
     return select<T>(cblas_sgemv, cblas_dgemv)(
-        CblasRowMajor, a.getFlag(), stored.rows, stored.columns, 1, a.data,
+        CblasRowMajor, getFlag(a), stored.rows, stored.columns, 1, a.data,
         a.getLead(), b.data, std::max(b.rowStride, 1), beta, c.data,
         std::max(c.rowStride, 1));
   }
@@ -69,31 +50,22 @@ static void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
   if (c.rows == 1 || !c.isRowMajor())
     return multiply<T>(b.transposed(), a.transposed(), c.transposed(), beta);
   select<T>(cblas_sgemm, cblas_dgemm)(
-      CblasRowMajor, a.getFlag(), b.getFlag(), c.rows, c.columns, a.columns, 1,
+      CblasRowMajor, getFlag(a), getFlag(b), c.rows, c.columns, a.columns, 1,
       a.data, a.getLead(), b.data, b.getLead(), beta, c.data, c.getLead());
-}
-
-template <typename T>
-static Matrix<T> makeMatrix(T *data, int64_t rows, int64_t columns,
-                            int64_t rowStride, int64_t columnStride) {
-  return {data, static_cast<int>(rows), static_cast<int>(columns),
-          static_cast<int>(rowStride), static_cast<int>(columnStride)};
 }
 
 void dtensorSgemm(int64_t m, int64_t n, int64_t k, const float *a, int64_t aRow,
                   int64_t aColumn, const float *b, int64_t bRow,
                   int64_t bColumn, float *c, int64_t cRow, int64_t cColumn,
                   int64_t accumulate) {
-  multiply<float>(makeMatrix(a, m, k, aRow, aColumn),
-                  makeMatrix(b, k, n, bRow, bColumn),
-                  makeMatrix(c, m, n, cRow, cColumn), accumulate != 0);
+  multiply<float>({a, m, k, aRow, aColumn}, {b, k, n, bRow, bColumn},
+                  {c, m, n, cRow, cColumn}, accumulate != 0);
 }
 
 void dtensorDgemm(int64_t m, int64_t n, int64_t k, const double *a,
                   int64_t aRow, int64_t aColumn, const double *b, int64_t bRow,
                   int64_t bColumn, double *c, int64_t cRow, int64_t cColumn,
                   int64_t accumulate) {
-  multiply<double>(makeMatrix(a, m, k, aRow, aColumn),
-                   makeMatrix(b, k, n, bRow, bColumn),
-                   makeMatrix(c, m, n, cRow, cColumn), accumulate != 0);
+  multiply<double>({a, m, k, aRow, aColumn}, {b, k, n, bRow, bColumn},
+                   {c, m, n, cRow, cColumn}, accumulate != 0);
 }

@@ -2,19 +2,57 @@
 add_library(DTensorRuntime STATIC
   ABI.cpp
   Blas.cpp
+  CommandLine.cpp
   Endpoint.cpp
   Executable.cpp
   HostArray.cpp
+  HostDevice.cpp
+  Image.cpp
+  Inputs.cpp
   Npy.cpp
   Npz.cpp
   Reduce.cpp
+  Runner.cpp
+  Runs.cpp
   ShardedArray.cpp
   ThreadTeam.cpp
   ThreadTransport.cpp
-  Waiting.cpp)
+  Transport.cpp
+  Waiting.cpp
+  Watchdog.cpp
+  World.cpp)
 target_include_directories(DTensorRuntime SYSTEM PRIVATE
   ${OPENBLAS_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
 target_link_libraries(DTensorRuntime PRIVATE
-  ${OPENBLAS_LIBRARY} ${LIBZIP_LIBRARY} Threads::Threads)
+  ${OPENBLAS_LIBRARY} ${LIBZIP_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+
 # These loops have to be unswitched and vectorized.
 set_source_files_properties(Reduce.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_library(DTensorStandalone STATIC Standalone.cpp)
+
+# An optional transport is built twice over: as <name>.so, which is loaded when
+# it is asked for, and as an archive for dtensor-compile to link.
+function(add_dtensor_transport name)
+  cmake_parse_arguments(ARG "" "" "INCLUDE;LINK" ${ARGN})
+  add_library(${name}Objects OBJECT ${ARG_UNPARSED_ARGUMENTS})
+  target_include_directories(${name}Objects SYSTEM PRIVATE ${ARG_INCLUDE})
+  add_library(${name} STATIC $<TARGET_OBJECTS:${name}Objects>)
+  add_library(${name}Module MODULE $<TARGET_OBJECTS:${name}Objects>)
+  target_link_libraries(${name}Module PRIVATE DTensorRuntime ${ARG_LINK})
+  target_link_options(${name}Module PRIVATE -Wl,--as-needed)
+  set_target_properties(${name}Module PROPERTIES OUTPUT_NAME ${name} PREFIX "")
+endfunction()
+
+if(DTENSOR_MPI_LIBRARIES)
+  add_dtensor_transport(DTensorMpi MPI/MpiCalls.cpp MPI/MpiWorld.cpp
+    INCLUDE ${MPI_C_INCLUDE_DIRS} LINK ${DTENSOR_MPI_LIBRARIES})
+  target_compile_definitions(DTensorMpiObjects PRIVATE OMPI_SKIP_MPICXX)
+endif()
+
+if(DTENSOR_CUDA_LIBRARIES)
+  add_dtensor_transport(DTensorNccl
+    CUDA/CudaDevice.cpp CUDA/NcclStream.cpp CUDA/NcclWorld.cpp
+    INCLUDE ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR}
+    LINK ${DTENSOR_CUDA_LIBRARIES})
+endif()

@@ -30,6 +30,7 @@ void Endpoint::activate() {
   current = this;
   pending.clear();
   depth = 0;
+  numCalls = 0;
   stats = {};
   start = Clock::now();
 }
@@ -39,25 +40,44 @@ void Endpoint::deactivate() {
   current = nullptr;
 }
 
-void Endpoint::split(const int64_t *groups, int64_t rows, int64_t columns) {
-  std::vector<int64_t> members;
-  const int64_t *end = groups + rows * columns;
-  if (groups == end) {
-    members.resize(devices.size());
-    std::iota(members.begin(), members.end(), 0);
-  } else if (const int64_t *own = std::find(groups, end, rank); own != end) {
-    const int64_t *row = groups + (own - groups) / columns * columns;
-    std::remove_copy(row, row + columns, std::back_inserter(members), -1);
+void Endpoint::verifyRank(int64_t other) const {
+  if (static_cast<size_t>(other) >= devices.size())
+    throw Error("there is no rank " + std::to_string(other));
+}
+
+void Endpoint::split(const int64_t *table, int64_t rows, int64_t columns) {
+  Groups &groups = splits.emplace_back();
+  if (rows * columns == 0) {
+    std::vector<int64_t> &all = groups.emplace_back(devices.size());
+    return std::iota(all.begin(), all.end(), 0);
   }
-  commSizes.push_back(members.size());
-  transport.addCommunicator(rank, members);
+  for (; rows-- > 0; table += columns) {
+    std::remove_copy(table, table + columns,
+                     std::back_inserter(groups.emplace_back()), -1);
+    for (int64_t member : groups.back())
+      verifyRank(member);
+  }
+}
+
+void Endpoint::addCommunicator(const Groups &groups) {
+  std::optional<Membership> own = findMembership(groups, rank);
+  commSizes.push_back(own ? groups[own->group].size() : 0);
+}
+
+void *Endpoint::upload(const void *constant, size_t size) {
+  Buffer &copy = constants[{constant, size}];
+  if (!copy.data()) {
+    Buffer fresh = device.allocate(size);
+    device.copy(fresh.data(), constant, size);
+    copy = std::move(fresh);
+  }
+  return copy.data();
 }
 
 void Endpoint::count(const Call &call) {
   auto bytes = static_cast<double>(call.getBytes());
   if (call.isPointToPoint()) {
-    if (static_cast<size_t>(call.target) >= devices.size())
-      throw Error("there is no rank " + std::to_string(call.target));
+    verifyRank(call.target);
     if (devices[call.target] == devices[rank])
       return;
     if (call.kind == Call::Kind::Send)
@@ -67,7 +87,10 @@ void Endpoint::count(const Call &call) {
     return;
   }
   auto members = static_cast<int64_t>(commSizes.at(call.target));
-  if (members <= 1)
+  if (members == 0)
+    throw Error("rank " + std::to_string(rank) + " is in no group of its " +
+                call.getName());
+  if (members == 1)
     return;
   if (call.kind == Call::Kind::AllReduce)
     stats.bytesSent += ring::allReduce(bytes, members);
@@ -77,7 +100,8 @@ void Endpoint::count(const Call &call) {
     stats.bytesSent += bytes * static_cast<double>(members - 1);
 }
 
-void Endpoint::submit(const Call &call) {
+void Endpoint::submit(Call call) {
+  call.number = ++numCalls;
   count(call);
   startGroup();
   pending.push_back(call);

@@ -15,79 +15,96 @@
 
 using namespace dtensor_runtime;
 
-size_t Image::getPeakBytes() const {
-  std::vector<size_t> bytes(devices.size());
-  for (const Stage &stage : stages) {
-    size_t total = stage.arenaBytes;
-    for (size_t index : stage.arguments)
-      total += arguments[index].spec->getBlockBytes();
-    for (size_t index : stage.results)
-      total += results[index].donor ? 0 : results[index].spec->getBlockBytes();
-    for (int64_t rank : stage.ranks)
-      bytes[devices[rank]] += total;
-  }
-  return *std::max_element(bytes.begin(), bytes.end());
-}
-
 namespace {
 struct Worker {
   Endpoint endpoint;
-  const Image::Stage *stage = nullptr;
-  size_t position = 0;
-  Buffer arena = {};
+  const Image::Stage *stage;
+  size_t position;
+  Buffer arena;
   std::vector<std::byte *> buffers = {};
 };
 } // namespace
 
 struct Executable::Impl {
-  explicit Impl(Image image);
-
+  Impl(Image image, World &world);
+  void splitCommunicators();
   void verifyArguments(const std::vector<ShardedArray *> &arguments) const;
 
-  /// Runs `job` on every rank, and throws what the first to fail threw.
-  void runOnAllRanks(const std::function<void(Worker &)> &job);
+  /// Runs every worker, and throws what the first to fail threw.
+  void runStep();
 
   Image image;
+  World &world;
   std::unique_ptr<Transport> transport;
   std::vector<Worker> workers;
-  ThreadTeam team;
+  std::optional<ThreadTeam> team;
   std::mutex mutex;
 };
 
-Executable::Impl::Impl(Image owned)
-    : image(std::move(owned)),
-      transport(createThreadTransport(image.devices.size())),
-      team(image.devices.size()) {
-  for (size_t rank = 0; rank < image.devices.size(); ++rank)
-    workers.push_back({Endpoint(*transport, rank, image.devices)});
-  for (const Image::Stage &stage : image.stages) {
-    for (size_t position = 0; position < stage.ranks.size(); ++position) {
-      Worker &worker = workers[stage.ranks[position]];
-      worker.stage = &stage;
-      worker.position = position;
-      worker.arena = Buffer(stage.arenaBytes);
-    }
-  }
-  runOnAllRanks([&](Worker &) { image.init(nullptr); });
+/// Checks that `image` suits `world`, and is what its other processes have.
+static void verifyFit(const Image &image, World &world) {
+  if (image.target == (world.getDevice().isHost() ? Target::Cuda : Target::Cpu))
+    throw Error(image.target == Target::Cuda
+                    ? "a program for the GPU needs the nccl transport"
+                    : "the nccl transport needs a program for the target cuda");
+  std::vector<uint64_t> all = world.allGather(image.fingerprint);
+  std::vector<int64_t> others;
+  for (int64_t process = 0; process < world.getNumProcesses(); ++process)
+    if (all[process] != image.fingerprint)
+      others.push_back(process);
+  if (!others.empty())
+    throw Error(world.getLabel() + "its program differs from that of " +
+                describeRanks(others));
 }
 
-void Executable::Impl::runOnAllRanks(const std::function<void(Worker &)> &job) {
-  std::exception_ptr failure;
+Executable::Impl::Impl(Image owned, World &world)
+    : image(std::move(owned)), world(world) {
+  verifyFit(image, world);
+  transport = world.createTransport(image.devices);
+  Device &device = world.getDevice();
+  Device::Launcher launcher =
+      image.kernels ? device.load(image.kernels) : nullptr;
+  for (const Image::Stage &stage : image.stages)
+    for (size_t position = 0; position < stage.ranks.size(); ++position)
+      if (int64_t rank = stage.ranks[position];
+          world.holds(image.devices[rank]))
+        workers.push_back(
+            {Endpoint(*transport, device, launcher, rank, image.devices),
+             &stage, position, world.allocate(stage.arenaBytes)});
+  splitCommunicators();
+  team.emplace(workers.size());
+}
+
+void Executable::Impl::splitCommunicators() {
+  Endpoint &first = workers.front().endpoint;
+  first.activate();
+  image.init(nullptr);
+  first.deactivate();
+  for (const Groups &groups : first.takeSplits()) {
+    transport->addCommunicator(groups);
+    for (Worker &worker : workers)
+      worker.endpoint.addCommunicator(groups);
+  }
+}
+
+void Executable::Impl::runStep() {
+  std::optional<std::string> failure;
   std::once_flag first;
   transport->beginStep();
-  team.run([&](size_t rank) {
-    Endpoint &endpoint = workers[rank].endpoint;
-    endpoint.activate();
+  team->run([&](size_t index) {
+    Worker &worker = workers[index];
+    worker.endpoint.activate();
     try {
-      job(workers[rank]);
-    } catch (...) {
-      std::call_once(first, [&] { failure = std::current_exception(); });
+      worker.stage->entry(worker.buffers.data());
+      transport->finishStep();
+    } catch (const std::exception &error) {
+      std::call_once(first, [&] { failure = error.what(); });
     }
-    endpoint.deactivate();
-    transport->endStep(rank);
+    worker.endpoint.deactivate();
+    transport->leaveStep();
   });
   if (failure)
-    std::rethrow_exception(failure);
+    throw Error(world.getLabel() + *failure);
 }
 
 void Executable::Impl::verifyArguments(
@@ -102,7 +119,7 @@ void Executable::Impl::verifyArguments(
     const TensorSpec &spec = *image.arguments[index].spec;
     if (arguments[index]->isDeleted())
       fail("was donated, and can no longer be used");
-    if (!spec.isCompatible(arguments[index]->getSpec()))
+    if (!arguments[index]->fits(world, spec))
       fail("must be " + describe(spec.type, spec.shape) + " in " + spec.layout);
     if (image.arguments[index].isDonated &&
         std::count(arguments.begin(), arguments.end(), arguments[index]) > 1)
@@ -110,17 +127,14 @@ void Executable::Impl::verifyArguments(
   }
 }
 
-Executable::Executable(Image image) {
-  if (image.devices.size() > kMaxRanks)
-    throw Error("the threads transport runs at most " +
-                std::to_string(kMaxRanks) + " devices, and this program has " +
-                std::to_string(image.devices.size()));
-  impl = std::make_unique<Impl>(std::move(image));
-}
+Executable::Executable(Image image, World &world)
+    : impl(std::make_unique<Impl>(std::move(image), world)) {}
 
 Executable::~Executable() = default;
 
 const Image &Executable::getImage() const { return impl->image; }
+
+World &Executable::getWorld() const { return impl->world; }
 
 std::vector<ShardedArray>
 Executable::run(const std::vector<ShardedArray *> &arguments) {
@@ -132,7 +146,7 @@ Executable::run(const std::vector<ShardedArray *> &arguments) {
   std::vector<std::optional<ShardedArray>> fresh(image.results.size());
   for (size_t index = 0; index < fresh.size(); ++index)
     if (!image.results[index].donor)
-      fresh[index].emplace(image.results[index].spec);
+      fresh[index].emplace(impl->world, image.results[index].spec);
   for (Worker &worker : impl->workers) {
     worker.buffers.clear();
     for (size_t index : worker.stage->arguments)
@@ -153,16 +167,22 @@ Executable::run(const std::vector<ShardedArray *> &arguments) {
     if (image.arguments[index].isDonated)
       spent.emplace_back(image.arguments[index].spec, *arguments[index]);
 
-  impl->runOnAllRanks(
-      [](Worker &worker) { worker.stage->entry(worker.buffers.data()); });
+  impl->runStep();
   return results;
 }
 
 std::vector<RankStats> Executable::getStats() const {
   std::lock_guard lock(impl->mutex);
-  std::vector<RankStats> stats;
-  stats.reserve(impl->workers.size());
-  for (const Worker &worker : impl->workers)
-    stats.push_back(worker.endpoint.getStats());
+  std::vector<RankStats> stats(impl->image.getNumDevices());
+  // The ranks of one device share its links, but run side by side.
+  for (const Worker &worker : impl->workers) {
+    const RankStats &own = worker.endpoint.getStats();
+    RankStats &total = stats[impl->image.devices[worker.endpoint.getRank()]];
+    total.bytesSent += own.bytesSent;
+    total.bytesReceived += own.bytesReceived;
+    total.seconds = std::max(total.seconds, own.seconds);
+    total.communicationSeconds =
+        std::max(total.communicationSeconds, own.communicationSeconds);
+  }
   return stats;
 }

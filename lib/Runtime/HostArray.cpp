@@ -38,29 +38,31 @@ Buffer::Buffer(size_t size) {
   if (posix_memalign(&pointer, alignment, std::max(size, alignment)) != 0)
     throw Error("out of memory: cannot allocate " + std::to_string(size) +
                 " bytes");
-  memory.reset(static_cast<std::byte *>(pointer));
+  memory.reset(pointer);
 }
 
-HostArray HostArray::random(ElementType type, Shape shape,
-                            std::mt19937_64 &engine) {
-  HostArray array(type, std::move(shape));
+ArrayStream ArrayStream::random(ElementType type, Shape shape,
+                                std::mt19937_64 &engine) {
   // The standard's distributions differ between libraries; its engines do not.
-  auto real = [&] { return static_cast<float>(engine() >> 40) * 0x1p-23F - 1; };
-  visit(type, [&](auto element) {
-    using T = decltype(element);
-    auto draw = [&] {
-      if constexpr (std::is_integral_v<T>)
-        return static_cast<T>(type == ElementType::Bool ? engine() % 2
-                                                        : engine() % 16 - 4);
-      else if constexpr (kIsComplex<T>)
-        return T{real(), real()};
-      else
-        return static_cast<T>(real());
-    };
-    std::generate_n(reinterpret_cast<T *>(array.buffer.data()),
-                    array.getNumElements(), draw);
-  });
-  return array;
+  auto real = [&engine] {
+    return static_cast<float>(engine() >> 40) * 0x1p-23F - 1;
+  };
+  auto read = [type, real, &engine](std::byte *data, size_t size) {
+    visit(type, [&](auto element) {
+      using T = decltype(element);
+      auto draw = [&] {
+        if constexpr (std::is_integral_v<T>)
+          return static_cast<T>(type == ElementType::Bool ? engine() % 2
+                                                          : engine() % 16 - 4);
+        else if constexpr (kIsComplex<T>)
+          return T{real(), real()};
+        else
+          return static_cast<T>(real());
+      };
+      std::generate_n(reinterpret_cast<T *>(data), size / sizeof(T), draw);
+    });
+  };
+  return {type, std::move(shape), read};
 }
 
 template <typename T>

@@ -48,30 +48,52 @@ static Shape parseShape(std::string_view text) {
   return shape;
 }
 
-static void copyFromFortranOrder(HostArray &array, const char *data) {
-  size_t size = getSize(array.type), count = array.getNumElements();
-  for (size_t from = 0; from < count; ++from) {
-    size_t to = 0, rest = from;
-    for (int64_t extent : array.shape) {
-      to = to * extent + rest % extent;
-      rest /= extent;
+/// Reads `stored` in full when it is first needed, and gives it row-major.
+static ArrayStream transposeFromFortranOrder(const ArrayStream &stored) {
+  size_t unit = getSize(stored.type),
+         total = getNumBytes(stored.type, stored.shape);
+  auto read = [=, whole = std::shared_ptr<HostArray>(),
+               next = size_t()](std::byte *data, size_t size) mutable {
+    if (!whole)
+      whole = std::make_shared<HostArray>(stored);
+    for (std::byte *end = data + size; data != end; data += unit, ++next) {
+      size_t from = 0, rest = next;
+      for (size_t dim = stored.shape.size(); dim-- > 0;) {
+        from = from * stored.shape[dim] + rest % stored.shape[dim];
+        rest /= stored.shape[dim];
+      }
+      std::memcpy(data, whole->buffer.data() + from * unit, unit);
     }
-    std::memcpy(array.buffer.data() + to * size, data + from * size, size);
-  }
+    if (next * unit == total)
+      whole.reset();
+  };
+  return {stored.type, stored.shape, read};
 }
 
-HostArray parseNpy(std::string_view bytes) {
-  if (bytes.size() < 12 || bytes.substr(0, kMagic.size()) != kMagic)
+/// Takes the header from the `size` bytes that remain.
+static std::string readHeader(const ByteReader &read, size_t &size) {
+  constexpr size_t maxLength = 1 << 20;
+  std::string start(8, 0);
+  if (size >= 12)
+    read(start.data(), start.size());
+  if (start.compare(0, kMagic.size(), kMagic) != 0)
     throw Error("not a .npy or .npz file");
-  size_t lengthBytes = bytes[6] == 1 ? 2 : 4, length = 0;
-  for (size_t i = lengthBytes; i-- > 0;)
-    length = length << 8 | static_cast<uint8_t>(bytes[8 + i]);
-  bytes.remove_prefix(8 + lengthBytes);
-  if (length > bytes.size())
+  uint8_t digits[4] = {};
+  size_t numDigits = start[6] == 1 ? 2 : 4, length = 0;
+  read(digits, numDigits);
+  for (size_t i = numDigits; i-- > 0;)
+    length = length << 8 | digits[i];
+  size -= start.size() + numDigits;
+  if (length > std::min(size, maxLength))
     throw Error("the .npy header is cut short");
-  std::string_view header = bytes.substr(0, length),
-                   data = bytes.substr(length);
+  std::string header(length, 0);
+  read(header.data(), length);
+  size -= length;
+  return header;
+}
 
+ArrayStream openNpy(const ByteReader &read, size_t size) {
+  std::string header = readHeader(read, size);
   std::string_view descr = findValue(header, "descr");
   descr = descr.substr(0, descr.find_first_of("'\""));
   const auto *code =
@@ -81,25 +103,32 @@ HostArray parseNpy(std::string_view bytes) {
                 "' is not supported");
   auto type = static_cast<ElementType>(code - std::begin(kCodes));
   Shape shape = parseShape(findValue(header, "shape"));
-  if (getNumBytes(type, shape) != data.size())
+  if (getNumBytes(type, shape) != size)
     throw Error(describe(type, shape) + " does not take the " +
-                std::to_string(data.size()) + " bytes that the file holds");
+                std::to_string(size) + " bytes that the file holds");
 
-  HostArray array(type, std::move(shape));
-  std::byte *begin = array.buffer.data(), *end = begin + data.size();
-  if (findValue(header, "fortran_order").substr(0, 4) == "True")
-    copyFromFortranOrder(array, data.data());
-  else
-    std::memcpy(begin, data.data(), data.size());
-  if (descr.front() == '>') {
+  bool isBigEndian = descr.front() == '>';
+  auto readElements = [=](std::byte *begin, size_t count) {
+    read(begin, count);
+    std::byte *end = begin + count;
     size_t word = getSize(type) / (type >= ElementType::Complex64 ? 2 : 1);
-    for (std::byte *at = begin; at != end; at += word)
+    for (std::byte *at = begin; isBigEndian && at != end; at += word)
       std::reverse(at, at + word);
-  }
-  if (type == ElementType::Bool)
-    std::transform(begin, end, begin,
-                   [](std::byte b) { return std::byte(b != std::byte()); });
-  return array;
+    if (type == ElementType::Bool)
+      std::transform(begin, end, begin,
+                     [](std::byte b) { return std::byte(b != std::byte()); });
+  };
+  ArrayStream stream{type, std::move(shape), readElements};
+  if (findValue(header, "fortran_order").substr(0, 4) == "True")
+    return transposeFromFortranOrder(stream);
+  return stream;
+}
+
+HostArray parseNpy(std::string_view bytes) {
+  auto read = [&](void *data, size_t size) {
+    bytes.remove_prefix(bytes.copy(static_cast<char *>(data), size));
+  };
+  return HostArray(openNpy(read, bytes.size()));
 }
 
 std::string formatNpy(const HostArray &array) {

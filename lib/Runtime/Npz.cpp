@@ -29,64 +29,94 @@ static Archive openArchive(const std::string &path, int flags) {
   throw Error(cause);
 }
 
-/// Collects what `read(buffer, size)` gives until it gives nothing.
-template <typename Read>
-static std::string readAll(Read read) {
-  std::string bytes;
-  char chunk[1 << 16];
-  while (size_t size = read(chunk, sizeof chunk))
-    bytes.append(chunk, size);
-  return bytes;
-}
-
-static std::string readMember(zip_t *archive, int64_t index) {
-  std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-      zip_fopen_index(archive, index, 0), zip_fclose);
-  if (!file)
-    throw Error(zip_strerror(archive));
-  return readAll([&](char *buffer, size_t size) {
-    zip_int64_t count = zip_fread(file.get(), buffer, size);
-    if (count < 0)
-      throw Error(zip_file_strerror(file.get()));
-    return static_cast<size_t>(count);
-  });
-}
-
-static std::vector<std::pair<std::string, HostArray>>
-load(const std::string &path) {
-  std::unique_ptr<FILE, int (*)(FILE *)> file(std::fopen(path.c_str(), "rb"),
-                                              std::fclose);
-  if (!file)
-    throw Error(std::strerror(errno));
-  std::vector<std::pair<std::string, HostArray>> arrays;
-  if (std::ungetc(std::fgetc(file.get()), file.get()) != 'P') {
-    arrays.emplace_back("arr_0",
-                        parseNpy(readAll([&](char *buffer, size_t size) {
-                          return std::fread(buffer, 1, size, file.get());
-                        })));
-    return arrays;
+/// Runs `action`, and names the file in what it throws.
+template <typename Action>
+static auto blameFile(const std::string &path, Action action) {
+  try {
+    return action();
+  } catch (const Error &error) {
+    throw Error("cannot read " + path + ": " + error.what());
   }
+}
 
-  Archive archive = openArchive(path, ZIP_RDONLY);
+static ArrayStream openMember(const std::shared_ptr<zip_t> &archive,
+                              const zip_stat_t &member) {
+  zip_file_t *opened = zip_fopen_index(archive.get(), member.index, 0);
+  if (!opened)
+    throw Error(zip_strerror(archive.get()));
+  std::shared_ptr<zip_file_t> file(
+      opened, [archive](zip_file_t *owned) { zip_fclose(owned); });
+  auto remaining = std::make_shared<size_t>(member.size);
+  auto read = [file, remaining](void *data, size_t size) {
+    zip_int64_t count = zip_fread(file.get(), data, size);
+    // Reading past the end is what makes libzip compare the checksum.
+    char extra = 0;
+    if (count < 0 ||
+        ((*remaining -= size) == 0 && zip_fread(file.get(), &extra, 1) < 0))
+      throw Error(zip_file_strerror(file.get()));
+    if (static_cast<size_t>(count) != size)
+      throw Error("an array is cut short");
+  };
+  return openNpy(read, member.size);
+}
+
+/// Copies `file` to one that has a size, unless it is such already.
+static std::shared_ptr<FILE> makeSeekable(std::shared_ptr<FILE> file) {
+  if (std::ftell(file.get()) >= 0)
+    return file;
+  FILE *copy = std::tmpfile();
+  if (!copy)
+    throw Error(std::strerror(errno));
+  char chunk[1 << 16];
+  while (size_t size = std::fread(chunk, 1, sizeof chunk, file.get()))
+    std::fwrite(chunk, 1, size, copy);
+  return {copy, std::fclose};
+}
+
+static ArrayStream openPlainFile(const std::shared_ptr<FILE> &file) {
+  std::fseek(file.get(), 0, SEEK_END);
+  auto size = static_cast<size_t>(std::ftell(file.get()));
+  std::fseek(file.get(), 0, SEEK_SET);
+  auto read = [file](void *data, size_t count) {
+    if (std::fread(data, 1, count, file.get()) != count)
+      throw Error(std::ferror(file.get()) ? std::strerror(errno)
+                                          : "the file is cut short");
+  };
+  return openNpy(read, size);
+}
+
+static std::vector<std::pair<std::string, ArrayStream>>
+open(const std::string &path) {
+  FILE *opened = std::fopen(path.c_str(), "rb");
+  if (!opened)
+    throw Error(std::strerror(errno));
+  std::shared_ptr<FILE> file(opened, std::fclose);
+  if (std::ungetc(std::fgetc(opened), opened) != 'P')
+    return {{"arr_0", openPlainFile(makeSeekable(file))}};
+
+  std::shared_ptr<zip_t> archive = openArchive(path, ZIP_RDONLY);
+  std::vector<std::pair<std::string, ArrayStream>> arrays;
   for (int64_t index = 0; index < zip_get_num_entries(archive.get(), 0);
        ++index) {
-    const char *member = zip_get_name(archive.get(), index, 0);
-    if (!member)
+    zip_stat_t member;
+    if (zip_stat_index(archive.get(), index, 0, &member) != 0)
       throw Error(zip_strerror(archive.get()));
-    std::string name = member;
+    std::string name = member.name;
     arrays.emplace_back(name.substr(0, name.rfind(".npy")),
-                        parseNpy(readMember(archive.get(), index)));
+                        openMember(archive, member));
   }
   return arrays;
 }
 
-std::vector<std::pair<std::string, HostArray>>
-loadArrays(const std::string &path) {
-  try {
-    return load(path);
-  } catch (const Error &error) {
-    throw Error("cannot read " + path + ": " + error.what());
-  }
+std::vector<std::pair<std::string, ArrayStream>>
+openArrays(const std::string &path) {
+  auto arrays = blameFile(path, [&] { return open(path); });
+  for (auto &[name, stream] : arrays)
+    stream.read = [path, read = std::move(stream.read)](std::byte *data,
+                                                        size_t size) {
+      blameFile(path, [&] { read(data, size); });
+    };
+  return arrays;
 }
 
 /// libzip writes a temporary file, and renames it once it is complete.

@@ -11,18 +11,10 @@
 
 #include <algorithm>
 #include <list>
-#include <map>
 #include <string>
 
 using namespace dtensor_runtime;
 using Kind = Call::Kind;
-
-static const char *getName(Kind kind) {
-  static constexpr const char *names[] = {
-      "all_reduce", "reduce_scatter", "all_gather", "all_to_all",
-      "broadcast",  "send",           "recv"};
-  return names[static_cast<size_t>(kind)];
-}
 
 static void copyBytes(std::byte *target, const std::byte *source, size_t size) {
   if (target != source)
@@ -40,7 +32,7 @@ struct Group {
   Event allArrived;
 };
 
-struct Membership {
+struct Seat {
   Group *group = nullptr;
   size_t member = 0;
 };
@@ -52,7 +44,7 @@ struct Offer {
 };
 
 struct Rank {
-  std::vector<Membership> comms;
+  std::vector<Seat> comms;
   /// What other ranks are waiting to send to this one, in order.
   std::list<Offer> offers;
   std::mutex offersMutex;
@@ -67,14 +59,13 @@ public:
   explicit ThreadTransport(size_t numRanks)
       : ranks(numRanks), waiting(numRanks) {}
 
-  void addCommunicator(int64_t rank,
-                       const std::vector<int64_t> &members) override;
+  void addCommunicator(const Groups &table) override;
   void execute(int64_t rank, const std::vector<Call> &calls) override;
   void beginStep() override;
-  void endStep(int64_t) override { waiting.retire(); }
+  void leaveStep() override { waiting.retire(); }
 
 private:
-  void meet(int64_t rank, Group &group, Kind kind);
+  void meet(int64_t rank, Group &group, const char *name);
   void runCollectives(int64_t rank, std::vector<Call> calls);
   void offer(int64_t rank, const Call &send);
   bool tryReceive(int64_t rank, const Call &recv);
@@ -82,31 +73,24 @@ private:
 
   std::vector<Rank> ranks;
   Waiting waiting;
-  /// By the number of the communicator and the first member.
-  std::map<std::pair<size_t, int64_t>, Group> groups;
-  std::mutex groupsMutex;
+  std::list<Group> groups;
 };
 } // namespace
 
-void ThreadTransport::addCommunicator(int64_t rank,
-                                      const std::vector<int64_t> &members) {
-  std::vector<Membership> &comms = ranks[rank].comms;
-  Membership membership;
-  if (!members.empty()) {
-    std::lock_guard lock(groupsMutex);
-    membership.group =
-        &groups.try_emplace({comms.size(), members.front()}, members.size())
-             .first->second;
-    membership.member =
-        std::find(members.begin(), members.end(), rank) - members.begin();
+void ThreadTransport::addCommunicator(const Groups &table) {
+  for (Rank &rank : ranks)
+    rank.comms.emplace_back();
+  for (const std::vector<int64_t> &members : table) {
+    Group &group = groups.emplace_back(members.size());
+    for (size_t member = 0; member < members.size(); ++member)
+      ranks[members[member]].comms.back() = {&group, member};
   }
-  comms.push_back(membership);
 }
 
 void ThreadTransport::beginStep() {
   // A step that failed may have left anything behind.
   waiting.reset();
-  for (auto &[key, group] : groups)
+  for (Group &group : groups)
     group.numArrived = 0;
   for (Rank &rank : ranks) {
     rank.offers.clear();
@@ -118,10 +102,10 @@ void ThreadTransport::beginStep() {
 // Collectives
 //===----------------------------------------------------------------------===//
 
-void ThreadTransport::meet(int64_t rank, Group &group, Kind kind) {
+void ThreadTransport::meet(int64_t rank, Group &group, const char *name) {
   uint64_t seen = group.allArrived.count;
   if (++group.numArrived < group.posted.size())
-    return waiting.await(rank, group.allArrived, seen, getName(kind));
+    return waiting.await(rank, group.allArrived, seen, name);
   group.numArrived = 0;
   waiting.signal(group.allArrived);
 }
@@ -171,13 +155,11 @@ static void runShare(const Group &group, size_t member, size_t index) {
 
 /// `calls` are all on one communicator, and cost one meeting together.
 void ThreadTransport::runCollectives(int64_t rank, std::vector<Call> calls) {
-  Kind kind = calls.front().kind;
+  const char *name = calls.front().getName();
   auto [group, member] = ranks[rank].comms.at(calls.front().target);
-  if (!group)
-    throw Error("rank " + std::to_string(rank) + " is in no group of its " +
-                getName(kind));
+
   const std::vector<Call> &own = group->posted[member] = std::move(calls);
-  meet(rank, *group, kind);
+  meet(rank, *group, name);
 
   auto agree = [](const Call &a, const Call &b) {
     return a.kind == b.kind && a.count == b.count && a.type == b.type &&
@@ -185,11 +167,11 @@ void ThreadTransport::runCollectives(int64_t rank, std::vector<Call> calls) {
   };
   for (const std::vector<Call> &other : group->posted)
     if (!std::equal(own.begin(), own.end(), other.begin(), other.end(), agree))
-      throw Error("rank " + std::to_string(rank) + " is in " + getName(kind) +
+      throw Error("rank " + std::to_string(rank) + " is in " + name +
                   " while another member of its group makes a different call");
   for (size_t index = 0; index < own.size(); ++index)
     runShare(*group, member, index);
-  meet(rank, *group, kind);
+  meet(rank, *group, name);
 }
 
 //===----------------------------------------------------------------------===//
@@ -245,8 +227,7 @@ void ThreadTransport::finishTransfers(int64_t rank, std::list<Call> recvs) {
     });
     if (recvs.empty() && own.numOpenOffers == 0)
       return;
-    waiting.await(rank, own.news, seen,
-                  getName(recvs.empty() ? Kind::Send : Kind::Recv));
+    waiting.await(rank, own.news, seen, recvs.empty() ? "send" : "recv");
   }
 }
 

@@ -37,16 +37,33 @@ Value dtensor::createToTensor(OpBuilder &builder, Location loc, Value buffer) {
       buffer, /*restrict=*/true, /*writable=*/true);
 }
 
-void dtensor::createMappedCopy(OpBuilder &builder, Location loc, Value source,
-                               AffineMap sourceMap, Value target,
-                               AffineMap targetMap) {
+void dtensor::createMappedCopy(
+    OpBuilder &builder, Location loc, Value source, AffineMap sourceMap,
+    Value target, AffineMap targetMap,
+    function_ref<Value(OpBuilder &, Value)> convert) {
   SmallVector<utils::IteratorType> iterators(sourceMap.getNumDims(),
                                              utils::IteratorType::parallel);
   linalg::GenericOp::create(
       builder, loc, source, target, {sourceMap, targetMap}, iterators,
       [&](OpBuilder &nested, Location, ValueRange elements) {
-        linalg::YieldOp::create(nested, loc, elements.front());
+        linalg::YieldOp::create(nested, loc,
+                                convert ? convert(nested, elements.front())
+                                        : elements.front());
       });
+}
+
+void dtensor::replaceByMappedCopy(RewriterBase &rewriter, memref::CopyOp copy) {
+  rewriter.setInsertionPoint(copy);
+  AffineMap identity = rewriter.getMultiDimIdentityMap(
+      getBufferType(copy.getSource()).getRank());
+  createMappedCopy(rewriter, copy.getLoc(), copy.getSource(), identity,
+                   copy.getTarget(), identity);
+  rewriter.eraseOp(copy);
+}
+
+int64_t dtensor::getNumBytes(Value buffer) {
+  return getBufferType(buffer).getNumElements() *
+         getElementBytes(buffer.getType());
 }
 
 Value dtensor::createConstantBuffer(OpBuilder &builder, Location loc,

@@ -24,7 +24,7 @@ class Program:
     def peak_memory(self) -> int:
         """Plans the buffers and returns the bytes that one device needs."""
 
-    def compile(self) -> Executable:
+    def compile(self, transport: str = "threads", target: str = "") -> Executable:
         """Generates code for this machine."""
 
 class RankStats:

@@ -83,8 +83,8 @@ def block_of(array: _native.Array, position: int, dtype: np.dtype) -> np.ndarray
 
 
 def by_device(copy: Copy, stats: list[_native.RankStats]) -> tuple[Counter, Counter]:
-    """The bytes sent and received. A device has a rank for each mesh that it is in."""
-    owners = sorted([*copy.source.mesh.devices, *copy.target.mesh.devices])
+    """The bytes that each device sent and received."""
+    owners = sorted({*copy.source.mesh.devices, *copy.target.mesh.devices})
     sent, received = Counter(), Counter()
     for device, rank in zip(owners, stats, strict=True):
         sent[device] += rank.bytes_sent

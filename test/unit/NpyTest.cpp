@@ -21,8 +21,8 @@ TEST(Npy, EveryTypeComesBack) {
   std::mt19937_64 engine;
   for (int type = 0; type <= static_cast<int>(ElementType::Complex128);
        ++type) {
-    HostArray array =
-        HostArray::random(static_cast<ElementType>(type), {2, 3}, engine);
+    HostArray array(
+        ArrayStream::random(static_cast<ElementType>(type), {2, 3}, engine));
     EXPECT_EQ(findDifference(parseNpy(formatNpy(array)), array, 0), "");
   }
 }

@@ -23,6 +23,7 @@ static std::string run(void (*entry)(std::byte **),
   spec->shape = {4};
   spec->blockShape = {1};
   spec->shards = {{{0}}, {{1}}, {{2}}, {{3}}};
+  spec->devices = {0, 1, 2, 3};
 
   Image image;
   image.arguments = {{spec}};
@@ -33,7 +34,7 @@ static std::string run(void (*entry)(std::byte **),
     static constexpr int64_t groups[] = {2, 0, 1, 3};
     dtensorCommSplit(groups, 2, 2);
   };
-  ShardedArray argument(spec,
+  ShardedArray argument(World::get(), spec,
                         reinterpret_cast<const std::byte *>(input.data()));
   try {
     return format(Executable(image).run({&argument}).front().gather());

@@ -26,9 +26,13 @@ public:
   /// Indices into `getMeshes()`.
   using MeshSet = llvm::SmallBitVector;
 
+  /// Whether an op that is bound, but has no effect and no live user, runs.
+  enum class DeadOps { Keep, Drop };
+
   /// `function` has one block and names a mesh. Fails if an op has operands
   /// that are bound to two meshes.
-  static FailureOr<MeshAssignment> compute(func::FuncOp function);
+  static FailureOr<MeshAssignment> compute(func::FuncOp function,
+                                           DeadOps deadOps);
 
   /// The meshes of the function, in the order in which it names them.
   ArrayRef<MeshAttr> getMeshes() const { return meshes; }
@@ -78,7 +82,7 @@ private:
   void markInexact(Value value);
   unsigned getDefaultMesh(Operation *op) const;
 
-  void demandAll();
+  void demandAll(DeadOps deadOps);
   void demand(Operation *op);
   void demand(Value value, const MeshSet &readers, bool decidesControl = false);
   void grow(MeshSet &set, const MeshSet &more);

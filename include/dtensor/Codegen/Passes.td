@@ -41,6 +41,10 @@ def Fuse : Pass<"dtensor-fuse", "func::FuncOp"> {
 
 def LowerIndexing : Pass<"dtensor-lower-indexing", "func::FuncOp"> {
   let summary = "Lower scatter and sort to loops on buffers";
+  let options = [
+    Option<"threads", "threads", "bool", "false",
+           "Give each independent column or row a trip of an scf.parallel">
+  ];
   let dependentDialects = kComputeDialects;
 }
 
@@ -63,6 +67,35 @@ def PackContractions : Pass<"dtensor-pack-contractions", "func::FuncOp"> {
   let dependentDialects = kComputeDialects;
 }
 
+def SinkWaits : Pass<"dtensor-sink-waits", "func::FuncOp"> {
+  let summary = "Wait for each collective only when its buffers are needed";
+  let description = [{
+    Runs before the arena is planned, as the buffers then live longer.
+  }];
+}
+
+def MapToThreads : Pass<"dtensor-map-to-threads", "func::FuncOp"> {
+  let summary = "Turn structured ops into loops whose trips are GPU threads";
+  let description = [{
+    Each op but a contraction for BLAS becomes an `scf.parallel` with a trip for
+    each element of its result. A long reduction becomes two: many threads
+    reduce a part each, and then the parts are reduced.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def OutlineGpuKernels : Pass<"dtensor-outline-gpu-kernels", "ModuleOp"> {
+  let summary = "Leave the host nothing but control flow and calls";
+  let description = [{
+    Each distinct `scf.parallel` becomes a function of one trip, whose first
+    argument is the number of the thread; its call passes the count of threads
+    there. All buffers are the device's: constants are uploaded once, and a
+    scalar that the host reads, such as a loop's condition, is downloaded.
+  }];
+  let dependentDialects = !listconcat(kComputeDialects,
+                                      ["::mlir::LLVM::LLVMDialect"]);
+}
+
 def PlanArena : Pass<"dtensor-plan-arena", "func::FuncOp"> {
   let summary = "Place all buffers in one arena";
   let description = [{
@@ -75,6 +108,9 @@ def PlanArena : Pass<"dtensor-plan-arena", "func::FuncOp"> {
 
 def ContractionsToBlas : Pass<"dtensor-contractions-to-blas", "ModuleOp"> {
   let summary = "Lower contractions of f32 and f64 to calls of BLAS";
+  let options = [
+    Option<"gpu", "gpu", "bool", "false", "Call the device's batched routine">
+  ];
   let dependentDialects = !listconcat(kComputeDialects,
                                       ["::mlir::LLVM::LLVMDialect"]);
 }

@@ -43,16 +43,41 @@ def DTensorToLMHLO : Pass<"convert-dtensor-to-lmhlo", "ModuleOp"> {
   ];
 }
 
+def ScalarizeReducers : Pass<"lmhlo-scalarize-reducers"> {
+  let summary = "Rewrite the regions of lmhlo's reductions to work on scalars";
+  let description = [{
+    `--convert-lmhlo-to-nccl` does this by itself. A region on tensors may hold
+    elementwise `arith` and `math` ops, and of `mhlo` these: `add`, `subtract`,
+    `multiply`, `divide` of floats, `minimum`, `maximum`, `and`, `or`, `xor`,
+    `compare`, `select`, `convert`, `constant` and `fusion`.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect"
+  ];
+}
+
 def LMHLOToNCCL : Pass<"convert-lmhlo-to-nccl", "ModuleOp"> {
   let summary = "Lower lmhlo collectives to NCCL calls";
   let description = [{
     Each distinct table of groups becomes one communicator, and the operands of
-    one op go in one NCCL group. Data that only moves is sent as bytes. A
-    reduction that NCCL lacks, for its region or for its element type, gathers
-    the operands and runs the region locally, in the order of the members.
-    Buffers that are strided, or are split along an inner dim, are packed.
+    one op go in one NCCL group, which an `nccl.wait` follows. Data that only
+    moves is sent as bytes. 16-bit integers are reduced as 32-bit ones, and the
+    extrema of floats as integers in the same order, so that a NaN always wins.
+    Any other reduction that NCCL lacks gathers the operands and runs the region
+    locally, in the order of the members.
+
+    Buffers that are strided, are split along an inner dim, or overlap in a way
+    that NCCL forbids are packed. An all-reduce overwrites a temporary input
+    that is not needed again.
   }];
+  let options = [
+    Option<"numReplicas", "num-replicas", "int64_t", "0",
+           "The size of an empty group, if neither mhlo.num_replicas nor "
+           "another table of groups gives it">
+  ];
   let dependentDialects = [
+    "::mlir::func::FuncDialect",
     "::mlir::arith::ArithDialect",
     "::mlir::complex::ComplexDialect",
     "::mlir::linalg::LinalgDialect",
@@ -65,8 +90,8 @@ def LMHLOToNCCL : Pass<"convert-lmhlo-to-nccl", "ModuleOp"> {
 def NCCLToRuntime : Pass<"convert-nccl-to-runtime", "ModuleOp"> {
   let summary = "Lower nccl ops to calls of the runtime";
   let description = [{
-    Also adds the function `dtensor.init`, which every rank runs once to split
-    the communicators.
+    Also adds the function `dtensor.init`, which every process runs once to
+    split the communicators.
   }];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect",

@@ -7,7 +7,7 @@
 #ifndef DTENSOR_DRIVER_PROGRAM_H
 #define DTENSOR_DRIVER_PROGRAM_H
 
-#include "dtensor/Runtime/Executable.h"
+#include "dtensor/Driver/CodeOptions.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -16,6 +16,8 @@
 #include "llvm/Support/SourceMgr.h"
 
 namespace mlir::dtensor {
+
+struct NativeCode;
 
 /// A module and its partitioned form. Errors come back as the text of MLIR's
 /// diagnostics, with their locations.
@@ -44,13 +46,23 @@ public:
   /// The most memory that one device needs. Plans buffers, but makes no code.
   llvm::Expected<size_t> getPeakMemory(StringRef entry = "");
 
-  llvm::Expected<dtensor_runtime::Image> compile(StringRef entry = "");
+  llvm::Expected<dtensor_runtime::Image>
+  compile(StringRef entry = "", const CodeOptions &options = {});
 
   /// Compiles what `entry` must agree with: a global function on one device, or
   /// a per-device function with no optimization.
   llvm::Expected<dtensor_runtime::Image> compileReference(StringRef entry = "");
 
+  /// The contents of an object file for `linkProgram`.
+  llvm::Expected<std::string> emitObject(StringRef entry,
+                                         const CodeOptions &options,
+                                         bool ofReference = false);
+  llvm::Expected<std::string> emitPtx(StringRef entry,
+                                      const CodeOptions &options);
+
 private:
+  /// Takes the code of an image. With none, lowering stops at planned memory.
+  using Emit = function_ref<llvm::Error(NativeCode, dtensor_runtime::Image &)>;
   Program();
 
   /// Runs `action`, and turns the diagnostics of its failure into an error.
@@ -61,7 +73,10 @@ private:
                                                      StringRef entry);
 
   llvm::Expected<dtensor_runtime::Image> lower(ModuleOp module, StringRef entry,
-                                               bool emitCode);
+                                               const CodeOptions &options,
+                                               Emit emit);
+  llvm::Expected<dtensor_runtime::Image>
+  lowerReference(StringRef entry, CodeOptions options, Emit emit);
 
   MLIRContext context;
   llvm::SourceMgr sources;

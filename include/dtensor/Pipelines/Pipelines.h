@@ -52,6 +52,11 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
       llvm::cl::init(false)};
 };
 
+struct LoweringOptions : PassPipelineOptions<LoweringOptions> {
+  Option<bool> gpu{*this, "gpu", llvm::cl::desc("Make kernels for a GPU"),
+                   llvm::cl::init(false)};
+};
+
 /// A global program to a per-device program, with no optimization.
 void buildExpansionPipeline(OpPassManager &pm);
 
@@ -59,13 +64,13 @@ void buildExpansionPipeline(OpPassManager &pm);
 void buildPartitionPipeline(OpPassManager &pm, const PartitionOptions &options);
 
 /// `--dtensor-to-lmhlo`: a per-device program to buffers and lmhlo collectives.
-void buildToLMHLOPipeline(OpPassManager &pm);
+void buildToLMHLOPipeline(OpPassManager &pm, const LoweringOptions &options);
 
 /// The first half of `--dtensor-to-llvm`, after which all memory is planned.
-void buildPlanMemoryPipeline(OpPassManager &pm);
+void buildPlanMemoryPipeline(OpPassManager &pm, const LoweringOptions &options);
 
 /// The second half of `--dtensor-to-llvm`.
-void buildEmitLLVMPipeline(OpPassManager &pm);
+void buildEmitLLVMPipeline(OpPassManager &pm, const LoweringOptions &options);
 
 /// Adds the dialects of this project, and its expanders for upstream's ops.
 void registerOwnDialects(DialectRegistry &registry);

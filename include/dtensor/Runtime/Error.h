@@ -17,6 +17,11 @@ struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// An error whose text is already the compiler's diagnostics, with locations.
+struct Diagnostics : Error {
+  using Error::Error;
+};
+
 } // namespace dtensor_runtime
 
 #endif // DTENSOR_RUNTIME_ERROR_H

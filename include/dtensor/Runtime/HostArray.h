@@ -9,6 +9,7 @@
 
 #include "dtensor/Runtime/ElementType.h"
 
+#include <functional>
 #include <memory>
 #include <random>
 #include <string>
@@ -31,14 +32,25 @@ public:
   Buffer() = default;
   /// Throws if there is not enough memory.
   explicit Buffer(size_t size);
+  /// Takes over memory, which need not be the host's.
+  Buffer(void *memory, void (*release)(void *)) : memory(memory, release) {}
 
-  std::byte *data() const { return memory.get(); }
+  std::byte *data() const { return static_cast<std::byte *>(memory.get()); }
 
 private:
-  struct Free {
-    void operator()(std::byte *pointer) const { std::free(pointer); }
-  };
-  std::unique_ptr<std::byte, Free> memory;
+  std::unique_ptr<void, void (*)(void *)> memory{nullptr, std::free};
+};
+
+/// A row-major array that can be read once, from start to end.
+struct ArrayStream {
+  /// Floats between -1 and 1, and small integers of both signs.
+  static ArrayStream random(ElementType type, Shape shape,
+                            std::mt19937_64 &engine);
+
+  ElementType type;
+  Shape shape;
+  /// Gives the next `size` bytes, which are whole elements.
+  std::function<void(std::byte *data, size_t size)> read;
 };
 
 /// A row-major array.
@@ -46,9 +58,10 @@ struct HostArray {
   HostArray(ElementType type, Shape shape)
       : type(type), shape(std::move(shape)), buffer(getNumBytes()) {}
 
-  /// Floats between -1 and 1, and small integers of both signs.
-  static HostArray random(ElementType type, Shape shape,
-                          std::mt19937_64 &engine);
+  explicit HostArray(const ArrayStream &stream)
+      : HostArray(stream.type, stream.shape) {
+    stream.read(buffer.data(), getNumBytes());
+  }
 
   size_t getNumBytes() const {
     return dtensor_runtime::getNumBytes(type, shape);

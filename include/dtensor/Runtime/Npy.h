@@ -13,14 +13,19 @@
 
 namespace dtensor_runtime {
 
-/// Reads the contents of a `.npy` file, in either byte order and either element
-/// order. NumPy stores `bfloat16` as two raw bytes. Throws on anything else.
+/// Gives the next `size` bytes of a file, or throws.
+using ByteReader = std::function<void(void *data, size_t size)>;
+
+/// Reads the header of a `.npy` file of `size` bytes, in either byte order and
+/// either element order. NumPy stores `bfloat16` as two raw bytes. Throws on
+/// anything else. An array in Fortran order is held whole while it is read.
+ArrayStream openNpy(const ByteReader &read, size_t size);
 HostArray parseNpy(std::string_view bytes);
 std::string formatNpy(const HostArray &array);
 
-/// Reads a `.npy` file, or the arrays of a `.npz` file with their names.
-std::vector<std::pair<std::string, HostArray>>
-loadArrays(const std::string &path);
+/// Opens a `.npy` file, or the arrays of a `.npz` file with their names.
+std::vector<std::pair<std::string, ArrayStream>>
+openArrays(const std::string &path);
 
 /// Writes a `.npz` file of `arr_0`, `arr_1` and so on, whole or not at all.
 void saveArrays(const std::string &path, const std::vector<HostArray> &arrays);

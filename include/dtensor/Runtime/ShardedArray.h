@@ -1,4 +1,4 @@
-//===- ShardedArray.h - Arrays that lie on devices ------------------------===//
+//===- ShardedArray.h - An array on a mesh --------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -7,68 +7,51 @@
 #ifndef DTENSOR_RUNTIME_SHARDEDARRAY_H
 #define DTENSOR_RUNTIME_SHARDEDARRAY_H
 
-#include "dtensor/Runtime/HostArray.h"
-#include "dtensor/Runtime/Reduce.h"
+#include "dtensor/Runtime/TensorSpec.h"
+#include "dtensor/Runtime/World.h"
 
 namespace dtensor_runtime {
 
-/// How an argument or a result lies on the devices of its mesh.
-struct TensorSpec {
-  struct Shard {
-    /// Where the block starts in the whole array.
-    Shape offset;
-    /// Which of the parts of a partial value the block belongs to.
-    int64_t part = 0;
-
-    bool operator==(const Shard &other) const {
-      return offset == other.offset && part == other.part;
-    }
-  };
-
-  /// Whether an array of either spec can stand for one of the other.
-  bool isCompatible(const TensorSpec &other) const;
-
-  size_t getBlockBytes() const { return getNumBytes(type, blockShape); }
-
-  ElementType type;
-  Shape shape;
-  Shape blockShape;
-  /// One for each position of the mesh.
-  std::vector<Shard> shards;
-  /// How the parts of a partial value combine, and the bytes of that
-  /// reduction's identity.
-  ReduceOp reduction = ReduceOp::Sum;
-  bool reducesUnsigned = false;
-  std::vector<std::byte> identity;
-  /// The layout, as text for people.
-  std::string layout;
-};
-
-/// One block for each device of a mesh.
+/// One block for each device of a mesh. A process holds those of its own
+/// devices only.
 class ShardedArray {
 public:
   /// Leaves the blocks uninitialized.
-  explicit ShardedArray(std::shared_ptr<const TensorSpec> spec);
+  ShardedArray(World &world, std::shared_ptr<const TensorSpec> spec);
 
-  /// Cuts up the row-major array `data`. Padding gets all bits set, which for
-  /// floats is NaN, so that a program that reads it shows.
-  ShardedArray(std::shared_ptr<const TensorSpec> spec, const std::byte *data);
+  /// Cut up a row-major array. Padding gets all bits set, which for floats is
+  /// NaN, so that a program that reads it shows. Of `data`, only what this
+  /// process holds is touched; a stream is read a piece at a time.
+  ShardedArray(World &world, std::shared_ptr<const TensorSpec> spec,
+               const std::byte *data);
+  ShardedArray(World &world, std::shared_ptr<const TensorSpec> spec,
+               const ArrayStream &stream);
 
   /// Takes the blocks of `donor`, which is left deleted.
   ShardedArray(std::shared_ptr<const TensorSpec> spec, ShardedArray &donor)
-      : spec(std::move(spec)), blocks(std::exchange(donor.blocks, {})) {}
+      : world(donor.world), spec(std::move(spec)),
+        blocks(std::exchange(donor.blocks, {})) {}
 
   const TensorSpec &getSpec() const { return *spec; }
+
+  /// Whether the array can stand for one of `other` in `otherWorld`.
+  bool fits(const World &otherWorld, const TensorSpec &other) const;
 
   /// Whether the array has been donated.
   bool isDeleted() const { return blocks.empty(); }
 
-  /// Throws if the array is deleted.
+  /// In the memory of the world's device. Throws if the array is deleted, or if
+  /// another process holds the block.
   std::byte *getBlock(size_t shard) const;
+  void readBlock(size_t shard, std::byte *data) const;
 
   ShardedArray copy() const;
 
-  /// Writes the whole array to `data`, in row-major order.
+  // All processes must call the following together, unless each of them holds
+  // the whole array.
+
+  /// Writes the whole array to `data`, in row-major order. A process that does
+  /// not want it passes null.
   void gather(std::byte *data) const;
   HostArray gather() const;
 
@@ -76,6 +59,14 @@ public:
   std::string findDrift() const;
 
 private:
+  /// `getPiece(offset, size)` gives some of the array's bytes, in order.
+  void fill(size_t pieceBytes,
+            const std::function<const std::byte *(size_t, size_t)> &getPiece);
+  /// The block in host memory, on every process, from any one of `copies`.
+  const std::byte *fetch(const std::vector<size_t> &copies,
+                         Buffer &scratch) const;
+
+  World *world;
   std::shared_ptr<const TensorSpec> spec;
   std::vector<Buffer> blocks;
 };

@@ -9,6 +9,9 @@
 
 #include "dtensor/Runtime/Reduce.h"
 
+#include <optional>
+#include <string>
+
 namespace dtensor_runtime {
 
 /// One NCCL call.
@@ -27,6 +30,9 @@ struct Call {
     return kind == Kind::Send || kind == Kind::Recv;
   }
   size_t getBytes() const { return count * getSize(type); }
+  const char *getName() const;
+  /// Like "all_reduce with `peers` (call 3 of the step)".
+  std::string describe(const std::string &peers) const;
 
   Kind kind;
   const std::byte *send;
@@ -37,25 +43,44 @@ struct Call {
   /// The number of the communicator; for `Send` and `Recv`, the rank of the
   /// peer.
   int64_t target;
+  /// Counts the calls of a rank in a step, from 1.
+  size_t number = 0;
 };
 
-/// Moves data between the ranks of one run. Its methods throw `Error`, and a
-/// failure on one rank makes the others throw rather than wait for it.
+/// The ranks of each group of a communicator, in the order of its members.
+using Groups = std::vector<std::vector<int64_t>>;
+
+struct Membership {
+  size_t group, member;
+};
+std::optional<Membership> findMembership(const Groups &groups, int64_t rank);
+
+/// Like "ranks 0, 2".
+std::string describeRanks(const std::vector<int64_t> &ranks);
+
+/// Moves data between the ranks of one program. Its methods throw `Error`.
 class Transport {
 public:
   virtual ~Transport() = default;
 
-  /// Makes the next communicator of `rank`, among `members` in that order. An
-  /// empty list leaves the rank out of it.
-  virtual void addCommunicator(int64_t rank,
-                               const std::vector<int64_t> &members) = 0;
+  /// Makes the next communicator, for all the ranks of this process.
+  virtual void addCommunicator(const Groups &groups) = 0;
 
-  /// Performs the calls of one NCCL group, and returns when they are done.
+  /// Queues the calls of one NCCL group. A transport that completes them at
+  /// once needs neither of the next two methods.
   virtual void execute(int64_t rank, const std::vector<Call> &calls) = 0;
 
-  /// Called before any rank starts a step, and as each finishes it.
-  virtual void beginStep() = 0;
-  virtual void endStep(int64_t rank) = 0;
+  /// Returns an event for the calls queued so far, which `wait` puts ahead of
+  /// all later work.
+  virtual int64_t record() { return 0; }
+  virtual void wait(int64_t event) {}
+
+  /// Called before any rank of the process starts a step.
+  virtual void beginStep() {}
+  /// Called once a rank has queued all its work, to wait for that.
+  virtual void finishStep() {}
+  /// Called when a rank leaves the step, whether or not it failed.
+  virtual void leaveStep() {}
 };
 
 } // namespace dtensor_runtime

@@ -26,9 +26,16 @@ Value createToBuffer(OpBuilder &builder, Location loc, Value tensor);
 /// The tensor that takes over `buffer`, which nothing else may use afterwards.
 Value createToTensor(OpBuilder &builder, Location loc, Value buffer);
 
-/// Copies between two buffers that the same loops walk through two maps.
-void createMappedCopy(OpBuilder &builder, Location loc, Value source,
-                      AffineMap sourceMap, Value target, AffineMap targetMap);
+/// The bytes of a buffer of static shape.
+int64_t getNumBytes(Value buffer);
+
+/// Copies between two buffers that the same loops walk through two maps. Each
+/// element passes through `convert`, if that is given.
+void createMappedCopy(
+    OpBuilder &builder, Location loc, Value source, AffineMap sourceMap,
+    Value target, AffineMap targetMap,
+    function_ref<Value(OpBuilder &, Value)> convert = nullptr);
+void replaceByMappedCopy(RewriterBase &rewriter, memref::CopyOp copy);
 
 /// A read-only buffer with the contents `value`, added to `symbols`.
 Value createConstantBuffer(OpBuilder &builder, Location loc,

@@ -188,7 +188,7 @@ void Lowering::lower(AllToAllOp op) {
     lmhlo::AllToAllOp::create(
         rewriter, loc, input, output,
         getGroupsAttr(op.getMesh(), resolveAxes(op.getMesh(), op.getAxes())),
-        /*split_dimension=*/0);
+        /*split_dimension=*/rewriter.getI64IntegerAttr(0));
   });
 }
 

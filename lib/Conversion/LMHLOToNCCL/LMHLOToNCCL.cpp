@@ -1,4 +1,4 @@
-//===- LMHLOToNCCL.cpp - lmhlo to NCCL calls ------------------------------===//
+//===- LMHLOToNCCL.cpp - Collectives to NCCL calls ------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -6,16 +6,12 @@
 
 #include "Reducers.h"
 #include "Staging.h"
+#include "Transfers.h"
 #include "dtensor/Conversion/Passes.h"
-#include "dtensor/Dialect/DTensor/DTensorOps.h"
-#include "dtensor/Dialect/LMHLO/LMHLO.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Buffers.h"
-#include "dtensor/Utils/Indices.h"
-#include "dtensor/Utils/Tensors.h"
 
-#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::dtensor {
@@ -27,18 +23,6 @@ using namespace mlir;
 using namespace mlir::dtensor;
 
 static constexpr nccl::DataType kBytes = nccl::DataType::Uint8;
-
-static int64_t getNumBytes(Value buffer) {
-  return getBufferType(buffer).getNumElements() *
-         getElementBytes(buffer.getType());
-}
-
-/// The size of every group of `groups`, if they say so and agree.
-static std::optional<int64_t> getGroupSize(DenseIntElementsAttr groups) {
-  if (groups.empty() || llvm::is_contained(groups.getValues<int64_t>(), -1))
-    return std::nullopt;
-  return groups.getType().getDimSize(1);
-}
 
 /// How `whole` is made of buffers like `block`.
 static Blocks getBlocks(Value whole, Value block, uint64_t dim) {
@@ -54,8 +38,10 @@ struct Exchange {
 
 class Lowering {
 public:
-  explicit Lowering(ModuleOp module)
-      : rewriter(module.getContext()), symbols(module) {}
+  /// `numReplicas` is zero if it is not known.
+  Lowering(ModuleOp module, int64_t numReplicas)
+      : rewriter(module.getContext()), symbols(module),
+        numReplicas(numReplicas) {}
 
   LogicalResult lower(Operation *op);
 
@@ -65,26 +51,24 @@ private:
   LogicalResult lower(lmhlo::AllGatherOp op, Staging &staging);
   LogicalResult lower(lmhlo::AllToAllOp op, Staging &staging);
   LogicalResult lower(lmhlo::BroadcastOp op, Staging &staging);
-  LogicalResult lower(lmhlo::CollectivePermuteOp op, Staging &staging);
-  LogicalResult lower(lmhlo::SendOp op, Staging &staging);
-  LogicalResult lower(lmhlo::RecvOp op, Staging &staging);
+  LogicalResult lowerByGathering(lmhlo::AllReduceOp op, Staging &staging);
+  void lowerTuple(lmhlo::AllToAllOp op, Staging &staging);
 
   template <typename CallT, typename OpT, typename... ReduceOpT>
   void createCalls(OpT op, ArrayRef<Exchange> exchanges,
                    function_ref<int64_t(Exchange)> getCount,
                    nccl::DataType type, ReduceOpT... reduceOp);
   template <typename OpT>
-  void reduceLocally(OpT op, ArrayRef<Exchange> exchanges);
-  template <typename CallT>
-  void createPeerCall(Location loc, Value buffer, Value peer);
+  void reduceLocally(OpT op, ArrayRef<Exchange> exchanges, Value count = {});
 
   StringRef getComm(Location loc, DenseIntElementsAttr groups);
-  Value createPeer(Location loc, DenseIntElementsAttr pairs, bool ofSource);
-  void enterIf(Location loc, Value peer, bool exists);
-  void enterGroup(Location loc);
+  FailureOr<int64_t> getLargestGroup(Operation *op,
+                                     DenseIntElementsAttr groups);
+  Value createGroupSize(Location loc, DenseIntElementsAttr groups);
 
   IRRewriter rewriter;
   SymbolTable symbols;
+  int64_t numReplicas;
   DenseMap<Attribute, StringAttr> comms;
 };
 } // namespace
@@ -98,8 +82,34 @@ StringRef Lowering::getComm(Location loc, DenseIntElementsAttr groups) {
   return name.getValue();
 }
 
-void Lowering::enterGroup(Location loc) {
-  rewriter.createBlock(&nccl::GroupOp::create(rewriter, loc).getBodyRegion());
+FailureOr<int64_t> Lowering::getLargestGroup(Operation *op,
+                                             DenseIntElementsAttr groups) {
+  if (!groups.empty())
+    return groups.getType().getDimSize(1);
+  auto function = op->getParentOfType<func::FuncOp>();
+  if (MeshAttr mesh = function ? getOwnMesh(function) : nullptr;
+      mesh && !function->hasAttr(DTensorDialect::kProgramAttr))
+    return mesh.getNumDevices();
+  if (numReplicas > 0)
+    return numReplicas;
+  return op->emitOpError("needs the number of replicas, which its empty groups "
+                         "do not give; set the option num-replicas");
+}
+
+/// The size of this rank's group; null if no group is padded.
+Value Lowering::createGroupSize(Location loc, DenseIntElementsAttr groups) {
+  auto ids = llvm::to_vector(groups.getValues<int64_t>());
+  if (!llvm::is_contained(ids, -1))
+    return {};
+  int64_t columns = groups.getType().getDimSize(1);
+  SmallVector<int64_t> sizes(*llvm::max_element(ids) + 1);
+  for (auto [index, id] : llvm::enumerate(ids))
+    if (id >= 0)
+      sizes[id] =
+          columns -
+          llvm::count(ArrayRef(ids).slice(index - index % columns, columns),
+                      -1);
+  return createRankLookup(rewriter, loc, symbols, std::move(sizes));
 }
 
 template <typename CallT, typename OpT, typename... ReduceOpT>
@@ -108,7 +118,8 @@ void Lowering::createCalls(OpT op, ArrayRef<Exchange> exchanges,
                            nccl::DataType type, ReduceOpT... reduceOp) {
   OpBuilder::InsertionGuard guard(rewriter);
   if (exchanges.size() > 1)
-    enterGroup(op.getLoc());
+    rewriter.createBlock(
+        &nccl::GroupOp::create(rewriter, op.getLoc()).getBodyRegion());
   StringRef comm = getComm(op.getLoc(), op.getReplicaGroups());
   for (Exchange exchange : exchanges)
     CallT::create(rewriter, op.getLoc(), reduceOp..., exchange.send,
@@ -116,34 +127,71 @@ void Lowering::createCalls(OpT op, ArrayRef<Exchange> exchanges,
 }
 
 template <typename OpT>
-void Lowering::reduceLocally(OpT op, ArrayRef<Exchange> exchanges) {
+void Lowering::reduceLocally(OpT op, ArrayRef<Exchange> exchanges,
+                             Value count) {
   for (auto [exchange, output] : llvm::zip_equal(exchanges, op.getOutputs()))
     createLocalReduction(rewriter, op.getLoc(), op.getComputation(),
-                         exchange.recv, output);
+                         exchange.recv, output, count);
 }
 
 static int64_t getBytesSent(Exchange exchange) {
   return getNumBytes(exchange.send);
 }
 
+/// For an exchange that receives a stack of blocks.
+static int64_t getBlockBytes(Exchange exchange) {
+  return getNumBytes(exchange.recv) /
+         getBufferType(exchange.recv).getDimSize(0);
+}
+
+/// Whether `buffer` is a temporary that `op` uses once, and that all its other
+/// uses come before, or all after.
+static bool isOnlyUsedOnOneSide(Value buffer, Operation *op, bool before) {
+  Block *block = op->getBlock();
+  auto alloc = buffer.getDefiningOp<memref::AllocOp>();
+  if (!alloc || alloc->getBlock() != block)
+    return false;
+  return llvm::count_if(getAliasUses(buffer), [&](OpOperand *use) {
+           Operation *user = block->findAncestorOpInBlock(*use->getOwner());
+           return !user || user == op || user->isBeforeInBlock(op) != before ||
+                  isa<memref::DeallocOp>(use->getOwner());
+         }) == 1;
+}
+
+/// Has `op` overwrite each input that is not needed again.
+static void reduceInPlace(RewriterBase &rewriter, lmhlo::AllReduceOp op) {
+  for (auto [input, output] : llvm::zip_equal(op.getInputs(), op.getOutputs()))
+    if (input.getType() == output.getType() &&
+        isOnlyUsedOnOneSide(input, op, /*before=*/true) &&
+        isOnlyUsedOnOneSide(output, op, /*before=*/false))
+      rewriter.replaceOp(output.getDefiningOp(), input);
+}
+
+LogicalResult Lowering::lowerByGathering(lmhlo::AllReduceOp op,
+                                         Staging &staging) {
+  FailureOr<int64_t> members = getLargestGroup(op, op.getReplicaGroups());
+  if (failed(members))
+    return failure();
+  SmallVector<Exchange> exchanges;
+  for (auto [input, output] : llvm::zip_equal(op.getInputs(), op.getOutputs()))
+    exchanges.push_back({staging.stageInput(input, {}, output),
+                         staging.createStack(getBufferType(output), *members)});
+  createCalls<nccl::AllGatherOp>(op, exchanges, getBytesSent, kBytes);
+  staging.finish();
+  reduceLocally(op, exchanges,
+                createGroupSize(op.getLoc(), op.getReplicaGroups()));
+  return success();
+}
+
 LogicalResult Lowering::lower(lmhlo::AllReduceOp op, Staging &staging) {
   auto native = matchNativeReduction(op.getComputation());
-  std::optional<int64_t> members = getGroupSize(op.getReplicaGroups());
-  if (!native && !members)
-    return op.emitOpError("has a reduction that NCCL lacks, and so needs "
-                          "explicit groups of one size");
-
+  if (!native)
+    return lowerByGathering(op, staging);
+  staging.setCodec(native->codec);
   SmallVector<Exchange> exchanges;
   for (auto [input, output] : llvm::zip_equal(op.getInputs(), op.getOutputs()))
     exchanges.push_back(
-        {staging.stageInput(input),
-         native ? staging.stageOutput(output)
-                : staging.createStack(getBufferType(output), *members)});
-  if (!native) {
-    createCalls<nccl::AllGatherOp>(op, exchanges, getBytesSent, kBytes);
-    reduceLocally(op, exchanges);
-    return success();
-  }
+        {staging.stageInput(input, {}, output), staging.stageOutput(output)});
   auto getCount = [&](Exchange exchange) {
     return getBufferType(exchange.send).getNumElements() * native->lanes;
   };
@@ -154,6 +202,8 @@ LogicalResult Lowering::lower(lmhlo::AllReduceOp op, Staging &staging) {
 
 LogicalResult Lowering::lower(lmhlo::ReduceScatterOp op, Staging &staging) {
   auto native = matchNativeReduction(op.getComputation());
+  if (native)
+    staging.setCodec(native->codec);
   SmallVector<Exchange> exchanges;
   for (auto [input, output] :
        llvm::zip_equal(op.getInputs(), op.getOutputs())) {
@@ -164,11 +214,8 @@ LogicalResult Lowering::lower(lmhlo::ReduceScatterOp op, Staging &staging) {
                 : staging.createStack(getBufferType(output), blocks.count)});
   }
   if (!native) {
-    auto getBlockBytes = [](Exchange exchange) {
-      return getBytesSent(exchange) /
-             getBufferType(exchange.recv).getDimSize(0);
-    };
     createCalls<nccl::AllToAllOp>(op, exchanges, getBlockBytes, kBytes);
+    staging.finish();
     reduceLocally(op, exchanges);
     return success();
   }
@@ -191,19 +238,44 @@ LogicalResult Lowering::lower(lmhlo::AllGatherOp op, Staging &staging) {
   return success();
 }
 
+/// With no dim to split, buffer `k` is exchanged with member `k`.
+void Lowering::lowerTuple(lmhlo::AllToAllOp op, Staging &staging) {
+  Location loc = op.getLoc();
+  MemRefType type = getBufferType(op.getInputs().front());
+  auto members = static_cast<int64_t>(op.getInputs().size());
+  Exchange stacks{staging.createStack(type, members),
+                  staging.createStack(type, members)};
+  AffineMap whole = rewriter.getMultiDimIdentityMap(type.getRank());
+  auto getEntry = [&](size_t member) {
+    return whole.insertResult(rewriter.getAffineConstantExpr(member), 0);
+  };
+  for (auto [member, input] : llvm::enumerate(op.getInputs()))
+    createMappedCopy(rewriter, loc, input, whole, stacks.send,
+                     getEntry(member));
+  createCalls<nccl::AllToAllOp>(op, stacks, getBlockBytes, kBytes);
+  staging.finish();
+  for (auto [member, output] : llvm::enumerate(op.getOutputs()))
+    createMappedCopy(rewriter, loc, stacks.recv, getEntry(member), output,
+                     whole);
+}
+
 LogicalResult Lowering::lower(lmhlo::AllToAllOp op, Staging &staging) {
-  std::optional<int64_t> members = getGroupSize(op.getReplicaGroups());
-  if (!members)
-    return op.emitOpError("needs explicit groups to be lowered");
-  Blocks blocks{op.getSplitDimension(), *members};
+  if (!op.getSplitDimension()) {
+    lowerTuple(op, staging);
+    return success();
+  }
+  FailureOr<int64_t> members = getLargestGroup(op, op.getReplicaGroups());
+  if (failed(members) || failed(op.verifySplit(*members)))
+    return failure();
+  Blocks blocks{*op.getSplitDimension(), *members};
   SmallVector<Exchange> exchanges;
   for (auto [input, output] : llvm::zip_equal(op.getInputs(), op.getOutputs()))
     exchanges.push_back({staging.stageInput(input, blocks),
                          staging.stageOutput(output, blocks)});
-  auto getBlockBytes = [&](Exchange exchange) {
+  auto getShare = [&](Exchange exchange) {
     return getBytesSent(exchange) / *members;
   };
-  createCalls<nccl::AllToAllOp>(op, exchanges, getBlockBytes, kBytes);
+  createCalls<nccl::AllToAllOp>(op, exchanges, getShare, kBytes);
   return success();
 }
 
@@ -211,81 +283,8 @@ LogicalResult Lowering::lower(lmhlo::BroadcastOp op, Staging &staging) {
   SmallVector<Exchange> exchanges;
   for (auto [input, output] : llvm::zip_equal(op.getInputs(), op.getOutputs()))
     exchanges.push_back(
-        {staging.stageInput(input), staging.stageOutput(output)});
+        {staging.stageInput(input, {}, output), staging.stageOutput(output)});
   createCalls<nccl::BroadcastOp>(op, exchanges, getBytesSent, kBytes);
-  return success();
-}
-
-/// The other end of the pair that this rank is the source, or the target, of;
-/// -1 if there is none.
-Value Lowering::createPeer(Location loc, DenseIntElementsAttr pairs,
-                           bool ofSource) {
-  auto ids = llvm::to_vector(pairs.getValues<int64_t>());
-  // The last entry serves all the ranks that no pair reaches.
-  int64_t last = ids.empty() ? 0 : *llvm::max_element(ids) + 1;
-  SmallVector<int64_t> peers(last + 1, -1);
-  for (size_t i = 0; i < ids.size(); i += 2)
-    peers[ids[i + !ofSource]] = ids[i + ofSource];
-  Value table = createConstantBuffer(rewriter, loc, symbols,
-                                     rewriter.getIndexTensorAttr(peers));
-  Value rank = nccl::RankOp::create(rewriter, loc);
-  return memref::LoadOp::create(rewriter, loc, table,
-                                createClamp(rewriter, loc, rank, 0, last));
-}
-
-/// Moves the insertion point into a branch taken if `peer` exists, or does not.
-void Lowering::enterIf(Location loc, Value peer, bool exists) {
-  Value condition = arith::CmpIOp::create(
-      rewriter, loc,
-      exists ? arith::CmpIPredicate::sge : arith::CmpIPredicate::slt, peer,
-      arith::ConstantIndexOp::create(rewriter, loc, 0));
-  rewriter.setInsertionPointToStart(
-      scf::IfOp::create(rewriter, loc, condition).thenBlock());
-}
-
-template <typename CallT>
-void Lowering::createPeerCall(Location loc, Value buffer, Value peer) {
-  OpBuilder::InsertionGuard guard(rewriter);
-  enterIf(loc, peer, /*exists=*/true);
-  CallT::create(rewriter, loc, buffer, peer, getNumBytes(buffer), kBytes);
-}
-
-LogicalResult Lowering::lower(lmhlo::CollectivePermuteOp op, Staging &staging) {
-  Location loc = op.getLoc();
-  Value target = createPeer(loc, op.getSourceTargetPairs(), /*ofSource=*/true);
-  Value source = createPeer(loc, op.getSourceTargetPairs(), /*ofSource=*/false);
-  Value send = staging.stageInput(op.getInput());
-  Value recv = staging.stageOutput(op.getOutput());
-
-  OpBuilder::InsertionGuard guard(rewriter);
-  enterGroup(loc);
-  createPeerCall<nccl::SendOp>(loc, send, target);
-  createPeerCall<nccl::RecvOp>(loc, recv, source);
-
-  rewriter.setInsertionPoint(op);
-  enterIf(loc, source, /*exists=*/false);
-  linalg::FillOp::create(
-      rewriter, loc,
-      createZero(rewriter, loc, getBufferType(recv).getElementType()), recv);
-  return success();
-}
-
-LogicalResult Lowering::lower(lmhlo::SendOp op, Staging &staging) {
-  Value target =
-      createPeer(op.getLoc(), op.getSourceTargetPairs(), /*ofSource=*/true);
-  createPeerCall<nccl::SendOp>(op.getLoc(), staging.stageInput(op.getInput()),
-                               target);
-  return success();
-}
-
-LogicalResult Lowering::lower(lmhlo::RecvOp op, Staging &staging) {
-  Location loc = op.getLoc();
-  Value source = createPeer(loc, op.getSourceTargetPairs(), /*ofSource=*/false);
-  OpBuilder::InsertionGuard guard(rewriter);
-  enterIf(loc, source, /*exists=*/true);
-  Value recv = staging.stageOutput(op.getOutput());
-  nccl::RecvOp::create(rewriter, loc, recv, source, getNumBytes(recv), kBytes);
-  staging.finish();
   return success();
 }
 
@@ -296,10 +295,19 @@ LogicalResult Lowering::lower(Operation *op) {
         rewriter.replaceOpWithNewOp<nccl::RankOp>(op);
         return success();
       })
+      .Case([&](lmhlo::TerminatorOp) {
+        rewriter.replaceOpWithNewOp<func::ReturnOp>(op);
+        return success();
+      })
+      .Case<lmhlo::CollectivePermuteOp, lmhlo::SendOp, lmhlo::RecvOp>(
+          [&](auto concrete) {
+            createTransfer(rewriter, symbols, concrete);
+            rewriter.eraseOp(op);
+            return success();
+          })
       .Case<lmhlo::AllReduceOp, lmhlo::ReduceScatterOp, lmhlo::AllGatherOp,
-            lmhlo::AllToAllOp, lmhlo::BroadcastOp, lmhlo::CollectivePermuteOp,
-            lmhlo::SendOp, lmhlo::RecvOp>([&](auto concrete) {
-        Staging staging(rewriter, op->getLoc());
+            lmhlo::AllToAllOp, lmhlo::BroadcastOp>([&](auto concrete) {
+        Staging staging(rewriter, op->getLoc(), concrete.getOutputs());
         if (failed(lower(concrete, staging)))
           return failure();
         staging.finish();
@@ -309,12 +317,37 @@ LogicalResult Lowering::lower(Operation *op) {
       .Default(success());
 }
 
+/// What the module says of the number of replicas; zero if nothing. A table of
+/// groups lists them all.
+static int64_t inferNumReplicas(ModuleOp module) {
+  if (auto given = module->getAttrOfType<IntegerAttr>("mhlo.num_replicas"))
+    return given.getValue().getLimitedValue(lmhlo::kMaxReplicas);
+  int64_t count = 0;
+  module.walk([&](Operation *op) {
+    if (isa_and_present<lmhlo::LMHLODialect>(op->getDialect()))
+      if (auto groups =
+              op->getAttrOfType<DenseIntElementsAttr>("replica_groups"))
+        for (const APInt &id : groups)
+          count = std::max(count, id.getSExtValue() + 1);
+  });
+  return count;
+}
+
 namespace {
 struct LMHLOToNCCLPass : dtensor::impl::LMHLOToNCCLBase<LMHLOToNCCLPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    Lowering lowering(getOperation());
+    ModuleOp module = getOperation();
+    if (failed(scalarizeReducers(module)))
+      return signalPassFailure();
+    IRRewriter rewriter(&getContext());
+    module.walk([&](lmhlo::AllReduceOp op) { reduceInPlace(rewriter, op); });
+
+    Lowering lowering(module,
+                      numReplicas > 0 ? numReplicas : inferNumReplicas(module));
     auto lower = [&](Operation *op) { return WalkResult(lowering.lower(op)); };
-    if (getOperation().walk(lower).wasInterrupted())
+    if (module.walk(lower).wasInterrupted())
       signalPassFailure();
   }
 };

@@ -7,6 +7,7 @@
 #include "Reducers.h"
 
 #include "dtensor/Utils/Buffers.h"
+#include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -55,33 +56,104 @@ static nccl::ReduceOp getReduceOp(Reduction reduction) {
   llvm_unreachable("unknown reduction");
 }
 
+/// Wrapping sums and products, and extrema, survive a detour through `i32`.
+static Codec getWideningCodec(Type type, bool isUnsigned) {
+  Type wide = IntegerType::get(type.getContext(), 32);
+  auto encode = [=](ImplicitLocOpBuilder &b, Value narrow) -> Value {
+    if (isUnsigned)
+      return arith::ExtUIOp::create(b, wide, narrow);
+    return arith::ExtSIOp::create(b, wide, narrow);
+  };
+  auto decode = [=](ImplicitLocOpBuilder &b, Value value) -> Value {
+    return arith::TruncIOp::create(b, type, value);
+  };
+  return {wide, encode, decode};
+}
+
+/// NCCL's extrema may drop a NaN. So floats travel as integers in the same
+/// order, with NaN as the one that always wins.
+static Codec getOrderingCodec(FloatType type, bool isMax) {
+  Builder types(type.getContext());
+  unsigned width = std::max(32U, type.getWidth());
+  Type key = types.getIntegerType(width),
+       wide = width == 32 ? types.getF32Type() : types.getF64Type();
+  APInt top = APInt::getSignedMaxValue(width);
+  auto constant = [=](ImplicitLocOpBuilder &b, const APInt &value) -> Value {
+    return arith::ConstantOp::create(b, b.getIntegerAttr(key, value));
+  };
+  // Reverses the order of the negative numbers; it is its own inverse.
+  auto flip = [=](ImplicitLocOpBuilder &b, Value bits) -> Value {
+    Value sign =
+        arith::ShRSIOp::create(b, bits, constant(b, APInt(width, width - 1)));
+    return arith::XOrIOp::create(
+        b, bits, arith::AndIOp::create(b, sign, constant(b, top)));
+  };
+  auto encode = [=](ImplicitLocOpBuilder &b, Value number) -> Value {
+    if (type != wide)
+      number = arith::ExtFOp::create(b, wide, number);
+    Value isNan =
+        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, number, number);
+    Value ordered = flip(b, arith::BitcastOp::create(b, key, number));
+    return arith::SelectOp::create(b, isNan, constant(b, isMax ? top : ~top),
+                                   ordered);
+  };
+  auto decode = [=](ImplicitLocOpBuilder &b, Value ordered) -> Value {
+    Value number = arith::BitcastOp::create(b, wide, flip(b, ordered));
+    return type == wide ? number : arith::TruncFOp::create(b, type, number);
+  };
+  return {key, encode, decode};
+}
+
+/// The reduction of one op on both arguments. It may work on wider floats, as
+/// NCCL too rounds each step's result only once.
+static std::optional<Reduction> matchReducer(Block &body) {
+  Value yielded = body.getTerminator()->getOperand(0);
+  if (auto narrowed = yielded.getDefiningOp<arith::TruncFOp>())
+    yielded = narrowed.getIn();
+  Operation *op = yielded.getDefiningOp();
+  if (!op)
+    return std::nullopt;
+  auto operands = llvm::map_to_vector(op->getOperands(), [](Value operand) {
+    auto widened = operand.getDefiningOp<arith::ExtFOp>();
+    return widened ? widened.getIn() : operand;
+  });
+  if (!std::is_permutation(body.args_begin(), body.args_end(), operands.begin(),
+                           operands.end()))
+    return std::nullopt;
+  return matchCombine(op);
+}
+
 std::optional<NativeReduction>
 dtensor::matchNativeReduction(Region &computation) {
-  Block &body = computation.front();
-  Operation *op = body.getTerminator()->getOperand(0).getDefiningOp();
-  std::optional<Reduction> reduction = op ? matchCombine(op) : std::nullopt;
-  if (!reduction ||
-      !std::is_permutation(body.args_begin(), body.args_end(),
-                           op->operand_begin(), op->operand_end()))
+  std::optional<Reduction> reduction = matchReducer(computation.front());
+  Type type = computation.getArgument(0).getType();
+  // Only a sum of complex numbers acts on their parts separately.
+  auto complex = dyn_cast<ComplexType>(type);
+  if (!reduction || !isDefinedOn(*reduction, type) ||
+      (complex && reduction != Reduction::Sum))
     return std::nullopt;
 
-  // Only a sum of complex numbers acts on their parts separately.
-  Type type = op->getResult(0).getType();
-  auto complex = dyn_cast<ComplexType>(type);
-  if (complex && reduction != Reduction::Sum)
-    return std::nullopt;
+  nccl::ReduceOp op = getReduceOp(*reduction);
   bool isUnsigned =
       reduction == Reduction::UMin || reduction == Reduction::UMax;
-  std::optional<DataType> dataType =
-      getDataType(complex ? complex.getElementType() : type, isUnsigned);
+  Codec codec;
+  if (type.isInteger(16))
+    codec = getWideningCodec(type, isUnsigned);
+  else if (isa<FloatType>(type) && getDataType(type, isUnsigned) &&
+           isIdempotent(*reduction))
+    codec = getOrderingCodec(cast<FloatType>(type), op == nccl::ReduceOp::Max);
+  Type wireType = codec.wireType ? codec.wireType
+                  : complex      ? complex.getElementType()
+                                 : type;
+  std::optional<DataType> dataType = getDataType(wireType, isUnsigned);
   if (!dataType)
     return std::nullopt;
-  return NativeReduction{getReduceOp(*reduction), *dataType, complex ? 2 : 1};
+  return NativeReduction{op, *dataType, complex ? 2 : 1, codec};
 }
 
 void dtensor::createLocalReduction(OpBuilder &builder, Location loc,
                                    Region &computation, Value stack,
-                                   Value output) {
+                                   Value output, Value count) {
   ArrayRef<int64_t> shape = getBufferType(stack).getShape();
   AffineMap stackMap = builder.getMultiDimIdentityMap(shape.size());
   auto getMembers = [&](int64_t first, int64_t count) -> Value {
@@ -103,12 +175,25 @@ void dtensor::createLocalReduction(OpBuilder &builder, Location loc,
   auto combine = [&](OpBuilder &nested, Location, ValueRange elements) {
     Block &body = computation.front();
     IRMapping mapping;
-    mapping.map(body.getArguments(), ValueRange{elements[1], elements[0]});
+    // The result so far comes second here, and first in the region.
+    for (Value argument : body.getArguments()) {
+      Value element = elements[argument == body.getArgument(0) ? 1 : 0];
+      mapping.map(argument,
+                  createSignCast(nested, loc, element, argument.getType()));
+    }
     for (Operation &op : body.without_terminator())
       nested.clone(op, mapping);
+    Value next = mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+    if (count) {
+      Value member = createAffine(
+          nested, loc, linalg::IndexOp::create(nested, loc, 0), 1, 1);
+      Value exists = arith::CmpIOp::create(
+          nested, loc, arith::CmpIPredicate::slt, member, count);
+      next = arith::SelectOp::create(nested, loc, exists, next,
+                                     mapping.lookup(body.getArgument(0)));
+    }
     linalg::YieldOp::create(
-        nested, loc,
-        mapping.lookupOrDefault(body.getTerminator()->getOperand(0)));
+        nested, loc, createSignCast(nested, loc, next, elements[0].getType()));
   };
   linalg::GenericOp::create(builder, loc, getMembers(1, shape.front() - 1),
                             output, {stackMap, stackMap.dropResult(0)},

@@ -1,4 +1,4 @@
-//===- Staging.h - Buffers as NCCL needs them -----------------------------===//
+//===- Staging.h - Buffers that NCCL can use ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -17,14 +17,32 @@ struct Blocks {
   int64_t count = 1;
 };
 
-/// Gives NCCL buffers in which each block is one contiguous run. Where the
-/// user's buffer is not like that, data passes through a temporary.
+/// Turns signless scalars into others for the wire, and back.
+struct Codec {
+  using Convert = std::function<Value(ImplicitLocOpBuilder &, Value)>;
+
+  /// Null if elements travel as they are.
+  Type wireType;
+  Convert encode, decode;
+};
+
+/// Passes between an integer with a sign and its signless form.
+Value createSignCast(OpBuilder &builder, Location loc, Value scalar, Type type);
+
+/// Gives the NCCL calls of one op buffers in which each block is one contiguous
+/// run. Where the user's buffer is not like that, data passes through a
+/// temporary.
 class Staging {
 public:
-  Staging(OpBuilder &builder, Location loc) : builder(builder), loc(loc) {}
+  /// `outputs` are all the buffers that the op writes.
+  Staging(OpBuilder &builder, Location loc, ValueRange outputs);
 
-  /// A buffer to send the contents of `buffer` from.
-  Value stageInput(Value buffer, Blocks blocks = {});
+  /// Applies to the buffers staged from now on.
+  void setCodec(Codec given) { codec = std::move(given); }
+
+  /// A buffer to send the contents of `buffer` from. It overlaps no output, but
+  /// may be `inPlace` itself.
+  Value stageInput(Value buffer, Blocks blocks = {}, Value inPlace = {});
 
   /// A buffer to receive into; `finish` brings its contents to `buffer`.
   Value stageOutput(Value buffer, Blocks blocks = {});
@@ -32,6 +50,7 @@ public:
   /// A temporary for `count` buffers of the shape of `block`.
   Value createStack(MemRefType block, int64_t count);
 
+  /// Waits for the calls, and unpacks what they received.
   void finish();
 
 private:
@@ -39,11 +58,16 @@ private:
     Value stack, buffer;
     Blocks blocks;
   };
-
+  bool canUse(Value buffer, Blocks blocks) const;
   Value createStackFor(Value buffer, Blocks blocks);
 
   OpBuilder &builder;
   Location loc;
+  /// How many outputs lie in each buffer.
+  DenseMap<Value, int64_t> outputRoots;
+  Codec codec;
+  /// The buffers that the calls use.
+  SetVector<Value> inFlight;
   SmallVector<Pending> pending;
 };
 

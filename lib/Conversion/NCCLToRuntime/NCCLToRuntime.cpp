@@ -123,6 +123,16 @@ void Lowering::lower(Operation *op) {
       .Case([&](nccl::SendOp op) { lowerPeerCall(op, "dtensorSend"); })
       .Case([&](nccl::RecvOp op) { lowerPeerCall(op, "dtensorRecv"); })
       .Case([&](nccl::GroupOp op) { lowerGroup(op); })
+      .Case([&](nccl::RecordOp op) {
+        rewriter.replaceOp(op, createRuntimeCall(rewriter, op.getLoc(), symbols,
+                                                 "dtensorRecord", {},
+                                                 rewriter.getIndexType()));
+      })
+      .Case([&](nccl::WaitOp op) {
+        createRuntimeCall(rewriter, op.getLoc(), symbols, "dtensorWait",
+                          op->getOperand(0));
+        rewriter.eraseOp(op);
+      })
       .Case([&](nccl::RankOp op) {
         rewriter.replaceOp(op,
                            createRuntimeCall(rewriter, op.getLoc(), symbols,

@@ -83,7 +83,8 @@ static LogicalResult verifyMeshes(const Channel &channel, MeshAttr source) {
            << "is on " << own << ", but the value is sent to " << target;
   if (own == source)
     return emitMismatch(channel)
-           << "is on the mesh of its send; use dtensor.relayout within a mesh";
+           << "is on the mesh of its send; use dtensor.relayout within a mesh, "
+              "or give the send another dtensor.mesh";
   auto recv = dyn_cast<RecvBlockOp>(*channel.recv);
   if (recv && (recv.getSource() != source ||
                recv.getPairs() != cast<SendBlockOp>(*channel.send).getPairs()))

@@ -276,6 +276,13 @@ LayoutAttr LayoutAttr::get(MeshAttr mesh, const Layout &layout) {
              layout.partial.empty() ? Reduction::Sum : layout.reduction);
 }
 
+LayoutAttr LayoutAttr::getOpen(MeshAttr mesh, Type type) {
+  MLIRContext *context = mesh.getContext();
+  SmallVector<DimAttr> dims(getRank(type),
+                            DimAttr::get(context, {}, DimKind::Open));
+  return get(context, mesh, dims, {}, Reduction::Sum);
+}
+
 LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                  MeshAttr mesh, ArrayRef<DimAttr> dims,
                                  ArrayRef<AxisAttr> partialAxes,

@@ -24,7 +24,12 @@ void LMHLODialect::initialize() {
       >();
 }
 
-static constexpr int64_t kMaxReplicas = 1 << 26;
+Type lmhlo::getScalarType(Type type) {
+  type = getElementTypeOrSelf(type);
+  if (auto integer = dyn_cast<IntegerType>(type))
+    return IntegerType::get(type.getContext(), integer.getWidth());
+  return type;
+}
 
 static LogicalResult verifyReplicas(Operation *op, SmallVector<int64_t> ids,
                                     StringRef role) {
@@ -55,6 +60,11 @@ static LogicalResult verifyGroups(OpT op) {
   DenseIntElementsAttr groups = op.getReplicaGroups();
   if (groups.getType().getRank() != 2)
     return op.emitOpError("replica_groups must have rank 2");
+  Attribute global = op->getAttr("use_global_device_ids");
+  if (global && global != BoolAttr::get(op.getContext(), false) &&
+      (groups.empty() || !op->hasAttr("channel_id")))
+    return op.emitOpError(
+        "use_global_device_ids needs a channel_id and groups");
   auto ids = llvm::to_vector(groups.getValues<int64_t>());
   if (std::is_same_v<OpT, AllReduceOp>)
     llvm::erase(ids, -1);
@@ -94,9 +104,16 @@ static LogicalResult verifyComputation(Operation *op) {
     if (getElementTypeOrSelf(buffer) != type)
       return op->emitOpError("needs one element type in all buffers");
   Block &body = op->getRegion(0).front();
-  auto end = body.empty() ? ReturnOp() : dyn_cast<ReturnOp>(body.back());
-  if (body.getArgumentTypes() != TypeRange({type, type}) || !end ||
-      end.getValue().getType() != type)
+  Operation *end = body.empty() ? nullptr : &body.back();
+  auto allAre = [&](Type form) {
+    return body.getArgumentTypes() == TypeRange({form, form}) && end &&
+           (isa<ReturnOp>(end) ||
+            end->getName().getStringRef() == "mhlo.return") &&
+           end->getOperandTypes() == TypeRange(form);
+  };
+  if (!allAre(getScalarType(type)) &&
+      !(TensorType::isValidElementType(type) &&
+        allAre(RankedTensorType::get({}, type))))
     return op->emitOpError()
            << "region must take two " << type << " and return one";
   return success();
@@ -126,10 +143,27 @@ LogicalResult AllToAllOp::verify() {
       failed(verifyShapes(*this, getInputs(), getOutputs())))
     return failure();
   DenseIntElementsAttr groups = getReplicaGroups();
-  int64_t members = groups.empty() ? 1 : groups.getType().getDimSize(1);
+  if (!groups.empty())
+    return verifySplit(groups.getType().getDimSize(1));
+  return verifySplit(
+      getSplitDimension() ? 1 : static_cast<int64_t>(getInputs().size()));
+}
+
+LogicalResult AllToAllOp::verifySplit(int64_t members) {
+  if (!getSplitDimension()) {
+    auto getForm = [](Type type) {
+      return std::pair(cast<MemRefType>(type).getShape(),
+                       getElementTypeOrSelf(type));
+    };
+    if (static_cast<int64_t>(getInputs().size()) == members &&
+        llvm::all_equal(llvm::map_range(getInputs().getTypes(), getForm)))
+      return success();
+    return emitOpError("has no split_dimension, and so needs ")
+           << members << " inputs of one type";
+  }
   for (Type type : getInputs().getTypes()) {
     ArrayRef<int64_t> shape = cast<MemRefType>(type).getShape();
-    uint64_t dim = getSplitDimension();
+    uint64_t dim = *getSplitDimension();
     if (dim >= shape.size() || shape[dim] % members != 0)
       return emitOpError() << "cannot split dim " << dim << " of " << type
                            << " among " << members << " replicas";
@@ -144,6 +178,12 @@ LogicalResult BroadcastOp::verify() {
 
 LogicalResult CollectivePermuteOp::verify() {
   return verifyPairs(*this, getSourceTargetPairs());
+}
+
+LogicalResult TerminatorOp::verify() {
+  if ((*this)->getParentOfType<func::FuncOp>().getNumResults() != 0)
+    return emitOpError("cannot end a function that has results");
+  return success();
 }
 
 LogicalResult SendOp::verify() {

@@ -27,7 +27,13 @@ static constexpr int64_t kMaxInlinedOps = 20'000'000;
 static void inlineCall(func::CallOp call, func::FuncOp callee) {
   OpBuilder builder(call);
   bool keepLayouts = !isPerDevice(callee);
+  // A callee that is all on the mesh it names stays there.
+  MeshAttr mesh = getOwnMesh(callee);
+  if (mesh && getNamedMeshes(callee).size() > 1)
+    mesh = {};
   auto pin = [&](Value value, LayoutAttr layout) -> Value {
+    if (!layout && mesh)
+      layout = LayoutAttr::getOpen(mesh, value.getType());
     if (!layout || !keepLayouts || !isa<RankedTensorType>(value.getType()))
       return value;
     return LayoutOp::create(builder, call.getLoc(), value, layout);

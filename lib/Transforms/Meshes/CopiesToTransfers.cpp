@@ -28,6 +28,28 @@ static LayoutAttr getArrivalLayout(LayoutAttr layout) {
   return LayoutAttr::get(context, layout.getMesh(), dims, {}, Reduction::Sum);
 }
 
+/// The layout that `value` is declared to have; null if there is none.
+static LayoutAttr getDeclaredLayout(Value value) {
+  if (Operation *op = value.getDefiningOp())
+    return op->getAttrOfType<LayoutAttr>("layout");
+  auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
+  return function
+             ? getArgLayout(function, cast<BlockArgument>(value).getArgNumber())
+             : nullptr;
+}
+
+/// The layout that a copy which runs on `mesh` is to give its result.
+static LayoutAttr getTargetLayout(Operation *copy, MeshAttr mesh) {
+  auto like = dyn_cast<CopyLikeOp>(copy);
+  if (!like)
+    return getDeclaredLayout(copy->getResult(0));
+  LayoutAttr other = getDeclaredLayout(like.getOther());
+  if (other && other.getMesh() == mesh &&
+      like.getOther().getType() == like.getType())
+    return getArrivalLayout(other);
+  return LayoutAttr::getOpen(mesh, like.getType());
+}
+
 /// Brings `value` from `source` to `layout` just before `user`.
 static FailureOr<Value> createTransfer(Operation *user, Location loc,
                                        Value value, MeshAttr source,
@@ -53,26 +75,28 @@ static LogicalResult createTransfers(func::FuncOp function,
   // replaced last.
   SmallVector<std::pair<Operation *, Value>> copies;
   SmallVector<std::pair<OpOperand *, Value>> results;
+  DenseMap<std::tuple<Value, LayoutAttr, Block *>, Value> transfers;
   auto transfer = [&](OpOperand &use, LayoutAttr layout) -> FailureOr<Value> {
     std::optional<unsigned> home = assignment.getHome(use.get());
     if (!home || meshes[*home] == layout.getMesh())
       return Value();
     Operation *user = use.getOwner();
-    return createTransfer(
-        user, isCopy(user) ? user->getLoc() : use.get().getLoc(), use.get(),
-        meshes[*home], layout, keys.make(function));
+    Value &known = transfers[{use.get(), layout, user->getBlock()}];
+    if (known)
+      return known;
+    FailureOr<Value> made =
+        createTransfer(user, isCopy(user) ? user->getLoc() : use.get().getLoc(),
+                       use.get(), meshes[*home], layout, keys.make(function));
+    known = made.value_or(Value());
+    return made;
   };
 
   for (Operation *op : assignment.getOps()) {
     const MeshAssignment::MeshSet &targets = assignment.getMeshes(op);
     if (!isCopy(op) || targets.count() != 1)
       continue;
-    auto layout = op->getAttrOfType<LayoutAttr>("layout");
-    FailureOr<Value> copy =
-        transfer(op->getOpOperand(0),
-                 layout ? layout
-                        : getOpenLayout(meshes[targets.find_first()],
-                                        op->getResult(0).getType()));
+    FailureOr<Value> copy = transfer(
+        op->getOpOperand(0), getTargetLayout(op, meshes[targets.find_first()]));
     if (failed(copy))
       return failure();
     if (*copy)
@@ -104,7 +128,8 @@ struct CopiesToTransfersPass
     auto lower = [&](func::FuncOp function, const MeshAssignment &assignment) {
       return createTransfers(function, assignment, keys);
     };
-    if (failed(forEachSpanningFunction(getOperation(), lower)))
+    if (failed(forEachSpanningFunction(getOperation(),
+                                       MeshAssignment::DeadOps::Drop, lower)))
       signalPassFailure();
   }
 };

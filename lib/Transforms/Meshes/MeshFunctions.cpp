@@ -12,7 +12,7 @@ using namespace mlir;
 using namespace mlir::dtensor;
 
 LogicalResult dtensor::forEachSpanningFunction(
-    ModuleOp module,
+    ModuleOp module, MeshAssignment::DeadOps deadOps,
     function_ref<LogicalResult(func::FuncOp, const MeshAssignment &)> action) {
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     NamedMeshes meshes = getNamedMeshes(function);
@@ -20,7 +20,8 @@ LogicalResult dtensor::forEachSpanningFunction(
       continue;
     if (failed(verifyNotEmpty(meshes)) || failed(verifyOneBlock(function)))
       return failure();
-    FailureOr<MeshAssignment> assignment = MeshAssignment::compute(function);
+    FailureOr<MeshAssignment> assignment =
+        MeshAssignment::compute(function, deadOps);
     if (failed(assignment) || failed(action(function, *assignment)))
       return failure();
   }
@@ -38,11 +39,4 @@ StringAttr KeyMaker::make(func::FuncOp function) {
     if (taken.insert(key).second)
       return key;
   }
-}
-
-LayoutAttr dtensor::getOpenLayout(MeshAttr mesh, Type type) {
-  MLIRContext *context = mesh.getContext();
-  SmallVector<DimAttr> dims(getRank(type),
-                            DimAttr::get(context, {}, DimKind::Open));
-  return LayoutAttr::get(context, mesh, dims, {}, Reduction::Sum);
 }

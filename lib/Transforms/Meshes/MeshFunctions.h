@@ -16,7 +16,7 @@ namespace mlir::dtensor {
 /// Calls `action` on each global function of `module` that names several
 /// meshes. The action may erase the function.
 LogicalResult forEachSpanningFunction(
-    ModuleOp module,
+    ModuleOp module, MeshAssignment::DeadOps deadOps,
     function_ref<LogicalResult(func::FuncOp, const MeshAssignment &)> action);
 
 /// Makes up keys that no transfer of a module has.
@@ -29,9 +29,6 @@ private:
   DenseSet<StringAttr> taken;
   int64_t count = 0;
 };
-
-/// The layout on `mesh` that leaves every dim of `type` open.
-LayoutAttr getOpenLayout(MeshAttr mesh, Type type);
 
 } // namespace mlir::dtensor
 

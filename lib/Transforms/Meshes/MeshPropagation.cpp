@@ -40,7 +40,8 @@ struct MeshPropagationPass
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (NamedMeshes meshes = getNamedMeshes(function); meshes.size() == 1)
         function->setAttr(DTensorDialect::kMeshAttr, meshes.front().first);
-    if (failed(forEachSpanningFunction(getOperation(), annotate)))
+    if (failed(forEachSpanningFunction(
+            getOperation(), MeshAssignment::DeadOps::Keep, annotate)))
       signalPassFailure();
   }
 };

@@ -129,8 +129,9 @@ void Splitter::share(Value value) {
       SendOp::create(builder, value.getLoc(), mapping.lookup(value), key,
                      meshes[receiver], LayoutAttr());
     else if (receiver == mesh)
-      mapping.map(value, RecvOp::create(builder, value.getLoc(), type, key,
-                                        getOpenLayout(meshes[mesh], type)));
+      mapping.map(value,
+                  RecvOp::create(builder, value.getLoc(), type, key,
+                                 LayoutAttr::getOpen(meshes[mesh], type)));
   }
 }
 
@@ -247,7 +248,8 @@ struct SplitMeshesPass : dtensor::impl::SplitMeshesBase<SplitMeshesPass> {
       symbols.erase(function);
       return success();
     };
-    if (failed(forEachSpanningFunction(module, split)))
+    if (failed(forEachSpanningFunction(module, MeshAssignment::DeadOps::Drop,
+                                       split)))
       return signalPassFailure();
 
     for (auto function : module.getOps<func::FuncOp>())

@@ -91,7 +91,8 @@ struct UndoMergeConstPass
       Unmerger(assignment).run();
       return success();
     };
-    if (failed(forEachSpanningFunction(getOperation(), unmerge)))
+    if (failed(forEachSpanningFunction(getOperation(),
+                                       MeshAssignment::DeadOps::Keep, unmerge)))
       signalPassFailure();
   }
 };

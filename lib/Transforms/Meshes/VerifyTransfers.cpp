@@ -74,8 +74,19 @@ LogicalResult OrderChecker::joinParents(Operation *send, Operation *recv) {
   return failure(verdict == Lockstep::Refuted);
 }
 
+/// Whether `op` was expanded from a global function that this pass checked.
+static bool wasProved(Operation *op) {
+  return isPerDeviceOp(op) && op->getParentOfType<func::FuncOp>()->hasAttr(
+                                  DTensorDialect::kCheckedAttr);
+}
+
 LogicalResult OrderChecker::join(const Channel &channel) {
   Operation *send = channel.send, *recv = channel.recv;
+  // Each mesh may since have simplified its loops and branches in its own way.
+  if (wasProved(send) && wasProved(recv) &&
+      !(isa<func::FuncOp>(send->getParentOp()) &&
+        isa<func::FuncOp>(recv->getParentOp())))
+    return success();
   events.unionSets(send, recv);
   while (true) {
     Region *from = send->getParentRegion(), *to = recv->getParentRegion();
@@ -170,7 +181,7 @@ static void checkUniformControl(func::FuncOp function) {
   Uniformity uniformity(function);
   function.walk([&](Operation *op) {
     auto collective = dyn_cast<CollectiveOpInterface>(op);
-    if (!collective && !isa<SendBlockOp, RecvBlockOp>(op))
+    if ((!collective && !isa<SendBlockOp, RecvBlockOp>(op)) || wasProved(op))
       return;
     MeshAttr mesh = getOwnMesh(op);
     DeviceGroups groups = collective ? collective.getDeviceGroups()
@@ -194,13 +205,18 @@ namespace {
 struct VerifyTransfersPass
     : dtensor::impl::VerifyTransfersBase<VerifyTransfersPass> {
   void runOnOperation() override {
-    markAllAnalysesPreserved();
+
     FailureOr<Channels> channels = findChannels(getOperation());
     if (failed(channels) || failed(findRoutes(*channels)) ||
         failed(OrderChecker(*channels).check(getOperation())))
       return signalPassFailure();
     for (auto function : getOperation().getOps<func::FuncOp>())
       checkUniformControl(function);
+    for (const auto &[key, channel] : *channels)
+      for (Operation *end : {channel.send, channel.recv})
+        if (!isPerDeviceOp(end) && !isa<func::FuncOp>(end->getParentOp()))
+          end->getParentOfType<func::FuncOp>()->setAttr(
+              DTensorDialect::kCheckedAttr, UnitAttr::get(&getContext()));
   }
 };
 } // namespace

@@ -30,7 +30,7 @@ func.func @copy(%x: !t {dtensor.layout = #on_a}) -> !t {
 // CHECK-NEXT: dtensor.send %arg0 [[THERE:".*"]] to #[[$B]]
 // CHECK-NEXT: %[[COPY:.*]] = dtensor.recv [[THERE]] <#[[$B]], [?]>
 // CHECK-NEXT: dtensor.send %[[COPY]] [[BACK:".*"]] to #[[$A]]
-// CHECK-NEXT: dtensor.recv [[BACK]] <#[[$A]], [?]>
+// CHECK-NEXT: dtensor.recv [[BACK]] <#[[$A]], [x]>
 func.func @there_and_back(%x: !t {dtensor.layout = #on_a}) -> !t {
   %0 = dtensor.relayout %x to <#b, [match]> : !t
   %1 = dtensor.copy_like %0 like %x : !t, !t

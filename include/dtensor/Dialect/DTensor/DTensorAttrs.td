@@ -137,6 +137,9 @@ def DTensor_LayoutAttr : DTensor_Attr<"Layout", "layout"> {
   ];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    /// The layout on `mesh` that leaves every dim of `type` open.
+    static LayoutAttr getOpen(MeshAttr mesh, Type type);
+
     /// The axes that the layout names, for a tensor of `rank` dims.
     Layout resolve(size_t rank) const;
 

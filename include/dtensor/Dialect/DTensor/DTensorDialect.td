@@ -27,6 +27,7 @@ def DTensor_Dialect : Dialect {
     | `dtensor.meshes` | op | From mesh propagation: the meshes that each run it |
     | `dtensor.per_device` | function | It is a per-device program |
     | `dtensor.program` | function | The name that it shares with the functions, on other meshes, that run with it |
+    | `dtensor.checked` | function | The loops and branches round its transfers were checked before it was expanded |
     | `dtensor.index` | argument, result | Its position among those of the whole program |
     | `dtensor.layout` | argument, result | How it lies on the mesh |
     | `dtensor.global_shape` | argument, result | In a per-device program, the shape of the whole tensor |
@@ -46,6 +47,7 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kMeshesAttr = "dtensor.meshes";
     static constexpr StringLiteral kPerDeviceAttr = "dtensor.per_device";
     static constexpr StringLiteral kProgramAttr = "dtensor.program";
+    static constexpr StringLiteral kCheckedAttr = "dtensor.checked";
     static constexpr StringLiteral kIndexAttr = "dtensor.index";
     static constexpr StringLiteral kLayoutAttr = "dtensor.layout";
     static constexpr StringLiteral kGlobalShapeAttr = "dtensor.global_shape";

@@ -36,7 +36,8 @@ def DTensor_CopyLikeOp : DTensor_Op<"copy_like", [
   let description = [{
     The transpose of `dtensor.copy_to_mesh`: it takes a gradient back to where
     the operand came from. If `other` is bound to no mesh, the result is copied
-    to the meshes of its users. Propagation chooses its layout.
+    to the meshes of its users. It gets the layout declared for `other`, if
+    there is one and the types are equal.
 
     ```mlir
     %1 = dtensor.copy_like %0 like %x : tensor<8x8xf32>, tensor<8x8xf32>

@@ -8,6 +8,7 @@
 #define DTENSOR_DIALECT_LMHLO_LMHLO_H
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
@@ -18,5 +19,14 @@
 
 #define GET_OP_CLASSES
 #include "dtensor/Dialect/LMHLO/LMHLOOps.h.inc"
+
+namespace mlir::lmhlo {
+
+inline constexpr int64_t kMaxReplicas = 1 << 26;
+
+/// The element type of `type`, or `type` itself, with no sign.
+Type getScalarType(Type type);
+
+} // namespace mlir::lmhlo
 
 #endif // DTENSOR_DIALECT_LMHLO_LMHLO_H

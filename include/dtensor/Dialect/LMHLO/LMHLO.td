@@ -23,6 +23,11 @@ def LMHLO_Dialect : Dialect {
     `replica_groups` has a row for each group, in the order of its members. An
     empty table is one group of all replicas, and -1 pads a short row of an
     `all_reduce`. A replica that runs the op must be in the table.
+
+    A replica has one partition, so `channel_id`, `use_global_device_ids` and
+    `constrain_layout` are accepted and change nothing. The region of a
+    reduction takes two scalars or two tensors of rank 0, and may hold `mhlo`
+    ops in generic form.
   }];
 }
 
@@ -74,13 +79,19 @@ def LMHLO_AllGatherOp
 }
 
 def LMHLO_AllToAllOp
-    : LMHLO_GroupOp<"all_to_all", (ins I64Attr:$split_dimension)> {
+    : LMHLO_GroupOp<"all_to_all", (ins OptionalAttr<I64Attr>:$split_dimension)> {
   let summary = "sends block k of each input to member k";
   let description = [{
-    Block `k` of an output is what member `k` sent.
+    Block `k` of an output is what member `k` sent. With no `split_dimension`,
+    input `k` goes to member `k`, and output `k` comes from it.
 
     Constraints:
     - Each output has the shape of its input, and the group divides the dim.
+    - With no dim, there is an input for each member, and all have one shape.
+  }];
+  let extraClassDeclaration = [{
+    /// Checks the constraints for a group of `members`.
+    LogicalResult verifySplit(int64_t members);
   }];
 }
 
@@ -140,6 +151,12 @@ def LMHLO_ReplicaIdOp : LMHLO_Op<"replica_id", [Pure]> {
   let summary = "the replica that runs the op";
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
+}
+
+def LMHLO_TerminatorOp : LMHLO_Op<"terminator", [
+    Pure, Terminator, HasParent<"func::FuncOp">]> {
+  let summary = "ends a function, as `func.return` does";
+  let hasVerifier = 1;
 }
 
 def LMHLO_ReturnOp : LMHLO_Op<"return", [

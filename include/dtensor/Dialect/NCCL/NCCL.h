@@ -19,6 +19,14 @@
 #include "dtensor/Dialect/NCCL/NCCLDialect.h.inc"
 #include "dtensor/Dialect/NCCL/NCCLEnums.h.inc"
 
+#define GET_TYPEDEF_CLASSES
+#include "dtensor/Dialect/NCCL/NCCLTypes.h.inc"
+
+namespace mlir::nccl {
+/// Whether the elements of a buffer of static shape lie side by side, in order.
+bool isContiguous(MemRefType type);
+} // namespace mlir::nccl
+
 #define GET_OP_CLASSES
 #include "dtensor/Dialect/NCCL/NCCLOps.h.inc"
 

@@ -8,6 +8,7 @@
 #define DTENSOR_DIALECT_NCCL_NCCL_TD
 
 include "dtensor/Dialect/NCCL/NCCLEnums.td"
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
@@ -21,14 +22,24 @@ def NCCL_Dialect : Dialect {
     Buffers are contiguous. A call reads them as flat arrays of its data type,
     whatever their element type, and `count` has the meaning that NCCL gives it.
     All ranks must make their calls in the same order.
+
+    A call only joins the rank's stream of communication, where it starts after
+    the calls before it, and after the ops before it have written its buffers.
+    Other ops may touch those again only after an `nccl.wait`.
   }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def NCCL_EventType : TypeDef<NCCL_Dialect, "Event"> {
+  let mnemonic = "event";
+  let summary = "a point in the stream of communication";
 }
 
 class NCCL_Op<string mnemonic, list<Trait> traits = []>
     : Op<NCCL_Dialect, mnemonic, traits>;
 
 def NCCL_Buffer : ConfinedType<AnyStaticShapeMemRef,
-    [CPred<"::llvm::cast<::mlir::MemRefType>($_self).getLayout().isIdentity()">],
+    [CPred<"::mlir::nccl::isContiguous(::llvm::cast<::mlir::MemRefType>($_self))">],
     "contiguous memref of static shape", "::mlir::MemRefType">;
 def NCCL_Count : ConfinedAttr<I64Attr, [IntNonNegative]>;
 
@@ -44,7 +55,7 @@ def NCCL_CommOp : NCCL_Op<"comm", [Symbol, HasParent<"ModuleOp">]> {
     ```
 
     Constraints:
-    - The table has rank 2.
+    - The table has rank 2, and no rank twice.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, I64ElementsAttr:$groups);
   let assemblyFormat = "$sym_name $groups attr-dict";
@@ -66,7 +77,7 @@ class NCCL_CollectiveOp<string mnemonic, dag extraArguments = (ins),
   }];
   let extraClassDefinition = [{
     LogicalResult $cppClass::verifySymbolUses(SymbolTableCollection &symbols) {
-      return verifyComm(*this, getCommAttr(), symbols);
+      return verifyCollective(*this, symbols);
     }
   }];
 }
@@ -105,6 +116,12 @@ class NCCL_PeerOp<string mnemonic, MemoryEffect effect>
   let assemblyFormat = [{
     $buffer `count` $count $datatype `peer` $peer attr-dict `:` type($buffer)
   }];
+  let hasVerifier = 1;
+  let extraClassDefinition = [{
+    LogicalResult $cppClass::verify() {
+      return verifyRoom(*this, getBuffer(), getCount(), getDatatype());
+    }
+  }];
 }
 
 def NCCL_SendOp : NCCL_PeerOp<"send", MemRead> {
@@ -124,6 +141,28 @@ def NCCL_GroupOp : NCCL_Op<"group", [
   }];
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "$bodyRegion attr-dict";
+}
+
+def NCCL_RecordOp : NCCL_Op<"record", [MemoryEffects<[MemWrite]>]> {
+  let summary = "`cudaEventRecord` on the stream of communication";
+  let results = (outs NCCL_EventType:$event);
+  let assemblyFormat = "attr-dict";
+}
+
+def NCCL_WaitOp : NCCL_Op<"wait", [MemoryEffects<[MemWrite]>]> {
+  let summary = "`cudaStreamWaitEvent`; later ops see the calls before the event";
+  let description = [{
+    The op lists the buffers of those calls, which keeps them alive and in order
+    until here. The ops between a call and its wait overlap with the call.
+
+    ```mlir
+    %done = nccl.record
+    nccl.wait %done for %in, %out : memref<6xf32>, memref<6xf32>
+    ```
+  }];
+  let arguments = (ins NCCL_EventType:$event,
+                       Arg<Variadic<AnyMemRef>, "", [MemRead, MemWrite]>:$buffers);
+  let assemblyFormat = "$event (`for` $buffers^ `:` type($buffers))? attr-dict";
 }
 
 def NCCL_RankOp : NCCL_Op<"rank", [Pure]> {

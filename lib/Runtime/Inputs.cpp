@@ -9,20 +9,22 @@
 #include "dtensor/Runtime/Error.h"
 #include "dtensor/Runtime/Npy.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/ADT/StringRef.h"
-
 #include <algorithm>
+#include <charconv>
 
 namespace dtensor_runtime {
 
 /// The position that a name like `arr_3`, `arg3` or `3` gives.
-static std::optional<size_t> getPosition(llvm::StringRef name) {
+static std::optional<size_t> getPosition(std::string_view name) {
+  for (std::string_view prefix : {"arr_", "arg_", "arg"})
+    if (name.substr(0, prefix.size()) == prefix)
+      name.remove_prefix(prefix.size());
   size_t position = 0;
-  if (!name.consume_front("arr_") && !name.consume_front("arg_"))
-    name.consume_front("arg");
-  return name.getAsInteger(10, position) ? std::nullopt
-                                         : std::optional(position);
+  auto [end, error] =
+      std::from_chars(name.data(), name.data() + name.size(), position);
+  if (error != std::errc() || end != name.data() + name.size())
+    return std::nullopt;
+  return position;
 }
 
 /// A signless integer can be read from a file of either sign.
@@ -34,21 +36,24 @@ static bool canRead(ElementType stored, ElementType wanted) {
                               getSize(stored) == getSize(wanted));
 }
 
-std::vector<HostArray> loadInputs(const Image &image, const std::string &path) {
-  auto arrays = loadArrays(path);
+std::vector<ShardedArray> loadInputs(const Executable &executable,
+                                     const std::string &path) {
+  const Image &image = executable.getImage();
+  auto arrays = openArrays(path);
   if (arrays.size() != image.arguments.size())
     throw Error(path + " holds " + std::to_string(arrays.size()) +
                 " arrays, but the program takes " +
                 std::to_string(image.arguments.size()));
-  bool isNumbered = llvm::all_of(
-      arrays, [](const auto &entry) { return getPosition(entry.first); });
+  bool isNumbered =
+      std::all_of(arrays.begin(), arrays.end(),
+                  [](const auto &entry) { return getPosition(entry.first); });
   if (isNumbered)
     std::sort(arrays.begin(), arrays.end(),
               [](const auto &lhs, const auto &rhs) {
                 return getPosition(lhs.first) < getPosition(rhs.first);
               });
 
-  std::vector<HostArray> inputs;
+  std::vector<ShardedArray> inputs;
   for (auto &[name, array] : arrays) {
     if (isNumbered && getPosition(name) != inputs.size())
       throw Error(path + " has no array for argument " +
@@ -59,18 +64,22 @@ std::vector<HostArray> loadInputs(const Image &image, const std::string &path) {
                   describe(array.type, array.shape) + ", but argument " +
                   std::to_string(inputs.size()) + " is " +
                   describe(spec.type, spec.shape));
-    inputs.push_back(std::move(array));
+    inputs.emplace_back(executable.getWorld(),
+                        image.arguments[inputs.size()].spec, array);
   }
   return inputs;
 }
 
-std::vector<HostArray> drawInputs(const Image &image, uint64_t seed) {
+std::vector<ShardedArray> drawInputs(const Executable &executable,
+                                     uint64_t seed) {
+  const Image &image = executable.getImage();
   std::mt19937_64 engine(seed);
-  std::vector<HostArray> inputs;
+  std::vector<ShardedArray> inputs;
   inputs.reserve(image.arguments.size());
   for (const Image::Argument &argument : image.arguments)
-    inputs.push_back(
-        HostArray::random(argument.spec->type, argument.spec->shape, engine));
+    inputs.emplace_back(
+        executable.getWorld(), argument.spec,
+        ArrayStream::random(argument.spec->type, argument.spec->shape, engine));
   return inputs;
 }
 

@@ -1,0 +1,164 @@
+//===- NativeCode.cpp - An image's code as LLVM IR ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "NativeCode.h"
+#include "GpuKernels.h"
+#include "dtensor/Codegen/Passes.h"
+#include "dtensor/Conversion/Passes.h"
+
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Transforms/Utils/ModuleUtils.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+using dtensor_runtime::Target;
+namespace orc = llvm::orc;
+
+void dtensor::registerTranslations(DialectRegistry &registry) {
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+void dtensor::optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  // Loops have constant bounds. On a CPU, unrolling them would cost far more
+  // compile time than it saves, and would take them from the vectorizer.
+  llvm::PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = machine.getTargetTriple().isNVPTX();
+  tuning.SLPVectorization = false;
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine, tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
+      .run(module, modules);
+}
+
+llvm::Expected<std::string> dtensor::emitFile(llvm::Module &module,
+                                              llvm::TargetMachine &machine) {
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream os(bytes);
+  {
+    llvm::legacy::PassManager passes;
+    if (machine.addPassesToEmitFile(passes, os, nullptr,
+                                    machine.getTargetTriple().isNVPTX()
+                                        ? llvm::CodeGenFileType::AssemblyFile
+                                        : llvm::CodeGenFileType::ObjectFile))
+      return llvm::createStringError("LLVM cannot emit code for this target");
+    passes.run(module);
+  }
+  return bytes.str().str();
+}
+
+static llvm::Expected<orc::JITTargetMachineBuilder>
+describeHost(const std::string &cpu) {
+  [[maybe_unused]] static const bool hasTarget =
+      !llvm::InitializeNativeTarget() &&
+      !llvm::InitializeNativeTargetAsmPrinter();
+  auto host = orc::JITTargetMachineBuilder::detectHost();
+  if (!host || cpu.empty())
+    return host;
+  auto machine = host->createTargetMachine();
+  if (!machine)
+    return machine.takeError();
+  if (!(*machine)->getMCSubtargetInfo()->isCPUStringValid(cpu))
+    return llvm::createStringError("LLVM knows no CPU '" + cpu + "'");
+  host->setCPU(cpu).setFeatures("");
+  return host;
+}
+
+/// Returns the address of what `Device::load` takes.
+static llvm::Expected<llvm::Constant *>
+extractKernels(NativeCode &code, const CodeOptions &options) {
+  llvm::Module &module = *code.module;
+  if (options.target == Target::Cpu)
+    return llvm::ConstantPointerNull::get(
+        llvm::PointerType::getUnqual(*code.context));
+  if (options.target == Target::EmulatedCuda) {
+    launchKernels(module);
+    return emulateKernels(module);
+  }
+  if (llvm::Error error =
+          compileKernels(module, options.gpuArch).moveInto(code.ptx))
+    return error;
+  launchKernels(module);
+  return llvm::IRBuilder<>(*code.context)
+      .CreateGlobalString(code.ptx, "ptx", 0, &module);
+}
+
+llvm::Expected<NativeCode> NativeCode::create(ModuleOp source,
+                                              ArrayRef<std::string> stages,
+                                              const CodeOptions &options) {
+  auto host = describeHost(options.cpu);
+  if (!host)
+    return host.takeError();
+  auto machine = host->createTargetMachine();
+  if (!machine)
+    return machine.takeError();
+
+  NativeCode code{*host, std::make_unique<llvm::LLVMContext>(), nullptr, ""};
+  code.module = translateModuleToLLVMIR(source, *code.context);
+  if (!code.module)
+    return llvm::createStringError("cannot translate the program to LLVM IR");
+  llvm::Module &module = *code.module;
+  module.setDataLayout((*machine)->createDataLayout());
+  module.setTargetTriple((*machine)->getTargetTriple());
+  for (llvm::GlobalValue &value : module.global_values())
+    if (!value.isDeclaration())
+      value.setLinkage(llvm::GlobalValue::InternalLinkage);
+
+  llvm::Expected<llvm::Constant *> kernels = extractKernels(code, options);
+  if (!kernels)
+    return kernels.takeError();
+  SmallVector<llvm::Constant *> entries{
+      module.getFunction((kInitFunction + kEntrySuffix).str()), *kernels};
+  for (const std::string &stage : stages)
+    entries.push_back(module.getFunction(stage + kEntrySuffix.str()));
+  llvm::Constant *table = llvm::ConstantStruct::getAnon(entries);
+  module.getOrInsertGlobal(kTable, table->getType())->setInitializer(table);
+  optimize(module, **machine);
+  return code;
+}
+
+llvm::Expected<std::string>
+dtensor::emitObject(NativeCode code, const dtensor_runtime::Image &image,
+                    StringRef entry, bool isReference) {
+  llvm::Module &module = *code.module;
+  llvm::GlobalVariable *table = module.getNamedGlobal(NativeCode::kTable);
+  table->setLinkage(llvm::GlobalValue::InternalLinkage);
+
+  llvm::IRBuilder<> b(*code.context);
+  auto *constructor = llvm::Function::Create(
+      llvm::FunctionType::get(b.getVoidTy(), /*isVarArg=*/false),
+      llvm::GlobalValue::InternalLinkage, "add_image", module);
+  b.SetInsertPoint(llvm::BasicBlock::Create(*code.context, "", constructor));
+  std::string bytes = image.serialize();
+  createCall(b, "dtensorAddImage",
+             {b.CreateGlobalString(entry), b.getInt64(isReference),
+              b.CreateGlobalString(bytes), b.getInt64(bytes.size()), table});
+  b.CreateRetVoid();
+  llvm::appendToGlobalCtors(module, constructor, /*Priority=*/65535);
+
+  auto machine = code.machine.setRelocationModel(llvm::Reloc::PIC_)
+                     .setCodeModel(llvm::CodeModel::Small)
+                     .createTargetMachine();
+  if (!machine)
+    return machine.takeError();
+  return emitFile(module, **machine);
+}

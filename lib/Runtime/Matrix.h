@@ -1,0 +1,44 @@
+//===- Matrix.h - A strided matrix, as BLAS sees it -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_LIB_RUNTIME_MATRIX_H
+#define DTENSOR_LIB_RUNTIME_MATRIX_H
+
+#include <algorithm>
+#include <cstdint>
+
+namespace dtensor_runtime {
+
+/// Either the rows or the columns are contiguous.
+template <typename T>
+struct Matrix {
+  Matrix(T *data, int64_t rows, int64_t columns, int64_t rowStride,
+         int64_t columnStride)
+      : data(data), rows(static_cast<int>(rows)),
+        columns(static_cast<int>(columns)),
+        rowStride(static_cast<int>(rowStride)),
+        columnStride(static_cast<int>(columnStride)) {}
+
+  Matrix transposed() const {
+    return {data, columns, rows, columnStride, rowStride};
+  }
+  bool isRowMajor() const {
+    return (columns == 1 || columnStride == 1) &&
+           (rows == 1 || rowStride >= columns);
+  }
+  /// The distance between the rows, or columns, that are contiguous.
+  int getLead() const {
+    return isRowMajor() ? std::max(rowStride, columns)
+                        : std::max(columnStride, rows);
+  }
+
+  T *data;
+  int rows, columns, rowStride, columnStride;
+};
+
+} // namespace dtensor_runtime
+
+#endif // DTENSOR_LIB_RUNTIME_MATRIX_H
