@@ -3,11 +3,14 @@
 Each stage has a mesh of its own, over which its weights are split as in Megatron-LM. The whole
 training step is one function, in which `dtensor.copy_to_mesh` marks where values cross between
 the meshes. dtensor cuts it into one program for each mesh, and runs them side by side.
+
+With a process for each device: DTENSOR_TRANSPORT=mpi mpirun -n 4 python pipeline.py
 """
 
 import sys
 from collections import deque
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -183,4 +186,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # Every process takes part in each step and each gather, but only the first is heard.
+    with redirect_stdout(sys.stdout if dtensor.process_index() == 0 else None):
+        sys.exit(main())

@@ -3,9 +3,12 @@
 The model is written for one device. Only the `PartitionSpec`s say how to split it: the batch over
 the `data` axis, and the weights over the `model` axis as in Megatron-LM. dtensor works out the
 layout of everything else, and the communication.
+
+With a process for each device: DTENSOR_TRANSPORT=mpi mpirun -n 8 python train_gpt.py
 """
 
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import jax
@@ -143,4 +146,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    # Every process takes part in each step and each gather, but only the first is heard.
+    with redirect_stdout(sys.stdout if dtensor.process_index() == 0 else None):
+        sys.exit(main())

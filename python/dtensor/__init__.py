@@ -6,6 +6,7 @@
 """
 
 from dtensor.array import Array
+from dtensor.backend import process_count, process_index
 from dtensor.copying import copy_to_mesh
 from dtensor.errors import Error
 from dtensor.layout import Layout
@@ -27,4 +28,6 @@ __all__ = [
     "copy_to_mesh",
     "from_stablehlo",
     "jit",
+    "process_count",
+    "process_index",
 ]

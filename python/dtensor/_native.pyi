@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+def process(transport: str) -> tuple[int, int]:
+    """Joins the other processes, once, and returns the index of this one and their number."""
+
 class Program:
     """A partitioned program."""
 
@@ -25,7 +28,7 @@ class Program:
         """Plans the buffers and returns the bytes that one device needs."""
 
     def compile(self, transport: str = "threads", target: str = "") -> Executable:
-        """Generates code for this machine."""
+        """Generates code, for the transport's own target by default. Every process must call it."""
 
 class RankStats:
     """What one rank did in a run."""
@@ -51,7 +54,7 @@ class Executable:
 
     @property
     def bytes_sent(self) -> int:
-        """The most that one device sent in the last run."""
+        """The most that one device of this process sent in the last run."""
 
     def place(self, index: int, data: NDArray[np.uint8]) -> Array:
         """Shards the bytes of the global value of argument `index`, which may be read-only."""
@@ -63,7 +66,7 @@ class Executable:
         """Runs the program, consuming the donated arguments."""
 
     def stats(self) -> list[RankStats]:
-        """Returns what each rank did in the last run."""
+        """Returns what each device did in the last run; zeros for those of other processes."""
 
 class Array:
     """The blocks of one value, one for each device."""
@@ -77,10 +80,10 @@ class Array:
     @property
     def shard_shape(self) -> tuple[int, ...]: ...
     def gather(self, out: NDArray[np.uint8]) -> None:
-        """Writes the bytes of the global value to `out`."""
+        """Writes the bytes of the global value to `out`. Every process must call it."""
 
     def shard(self, index: int, out: NDArray[np.uint8]) -> None:
-        """Writes the bytes of one device's block, padding included, to `out`."""
+        """Writes the bytes of a block that this process holds, padding included, to `out`."""
 
     def copy(self) -> Array:
         """Returns the same value in buffers of its own."""

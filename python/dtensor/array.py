@@ -22,12 +22,16 @@ class Array:
 
     Steps return these, and take them back without moving any data if the layout is the one that
     they need. `np.asarray` gathers one to the host. It has no arithmetic of its own.
+
+    In a run of several processes, each holds only its own blocks. Unless each holds the whole
+    value, all must then gather it together.
     """
 
-    __slots__ = ("_blocks", "_type")
+    __slots__ = ("_blocks", "_is_distributed", "_type")
 
-    def __init__(self, blocks: _native.Array, value_type: ValueType) -> None:
+    def __init__(self, blocks: _native.Array, value_type: ValueType, is_distributed: bool) -> None:
         self._blocks = blocks
+        self._is_distributed = is_distributed
         self._type = value_type
 
     @property
@@ -60,17 +64,25 @@ class Array:
         """Says whether the array was donated to a call, and so holds no data."""
         return self._blocks.deleted
 
-    def shards(self) -> list[NDArray[Any]]:
-        """Returns a copy of each device's block.
+    def shard(self, position: int) -> NDArray[Any]:
+        """Returns a copy of the block of the device at a position of the mesh.
 
         All blocks have one shape. Where the mesh does not divide a dim, the last ones end in
         padding, whose contents are unspecified.
+
+        Raises:
+            Error: If there is no such device, or it belongs to another process.
         """
         blocks = self._live_blocks()
-        shards = [np.empty(blocks.shard_shape, self.dtype) for _ in range(blocks.num_shards)]
-        for index, shard in enumerate(shards):
-            blocks.shard(index, as_bytes(shard))
-        return shards
+        if not isinstance(position, int | np.integer) or not 0 <= position < blocks.num_shards:
+            raise Error(f"there is no shard {position!r} among {blocks.num_shards}")
+        shard = np.empty(blocks.shard_shape, self.dtype)
+        blocks.shard(int(position), as_bytes(shard))
+        return shard
+
+    def shards(self) -> list[NDArray[Any]]:
+        """Returns the `shard` of each device."""
+        return list(map(self.shard, range(self._blocks.num_shards)))
 
     def item(self) -> Any:
         """Returns the only element as a Python scalar."""
@@ -100,7 +112,9 @@ class Array:
     def __repr__(self) -> str:
         if self.is_deleted():
             return f"dtensor.Array({self._type}, donated)"
-        value = f", {np.asarray(self).tolist()}" if self.size <= _MAX_ELEMENTS_IN_REPR else ""
+        # A gather would wait for the other processes, which may not be printing.
+        shows_value = self.size <= _MAX_ELEMENTS_IN_REPR and not self._is_distributed
+        value = f", {np.asarray(self).tolist()}" if shows_value else ""
         return f"dtensor.Array({self._type}{value}, layout={self.layout})"
 
     def _live_blocks(self) -> _native.Array:

@@ -13,7 +13,7 @@ import numpy as np
 
 from dtensor.arguments import host_data
 from dtensor.array import Array
-from dtensor.errors import Error
+from dtensor.backend import Backend, partition
 from dtensor.plan import Plan
 from dtensor.values import Slot, ValueType, as_bytes
 
@@ -35,8 +35,10 @@ class Program:
         results: Sequence[Slot],
         donated: Sequence[int],
         options: str,
+        backend: Backend,
     ) -> None:
-        self._partitioned = _partition(imported.mlir, options)
+        self._partitioned = partition(imported.mlir, options)
+        self._backend = backend
         self._arguments = arguments
         self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
         self._result_types = [slot.type for slot in results]
@@ -51,7 +53,7 @@ class Program:
     def place(self, leaves: Sequence[Any]) -> list[Any]:
         """Returns the arguments, each in the layout that the program needs."""
         placed = zip(self._blocks_of(leaves), self._arguments, strict=True)
-        return [_to_user(blocks, slot.type) for blocks, slot in placed]
+        return [self._to_user(blocks, slot.type) for blocks, slot in placed]
 
     def run(self, leaves: Sequence[Any]) -> tuple[list[Any], int, list[_native.RankStats]]:
         """Returns the results, the most bytes that one device sent, and what each device did."""
@@ -60,11 +62,15 @@ class Program:
             self._unshare_donated(arguments)
             results = self._executable.run(arguments)
             bytes_sent, stats = self._executable.bytes_sent, self._executable.stats()
-        return list(map(_to_user, results, self._result_types)), bytes_sent, stats
+        return list(map(self._to_user, results, self._result_types)), bytes_sent, stats
 
     @cached_property
     def _executable(self) -> _native.Executable:
-        return self._partitioned.compile()
+        return self._partitioned.compile(self._backend.transport, self._backend.target)
+
+    @cached_property
+    def _is_distributed(self) -> bool:
+        return self._backend.process()[1] > 1
 
     def _blocks_of(self, leaves: Sequence[Any]) -> list[_native.Array]:
         """Shards the leaves that are not yet where the program needs them."""
@@ -87,19 +93,10 @@ class Program:
             if uses[id(arguments[index])] > 1:
                 arguments[index] = arguments[index].copy()
 
-
-def _partition(mlir: str, options: str) -> _native.Program:
-    # Imported late, so that `dtensor.importer` works without a build.
-    try:
-        from dtensor import _native
-    except ImportError as error:
-        raise Error(f"cannot load dtensor's native module (run `./dev build`): {error}") from error
-    return _native.Program(mlir, options)
-
-
-def _to_user(blocks: _native.Array, value_type: ValueType) -> Any:
-    """Wraps a value for the user. Keys go back to JAX, as only JAX can split or draw from them."""
-    if not value_type.is_key:
-        return Array(blocks, value_type)
-    data = jax.numpy.asarray(np.asarray(Array(blocks, value_type.stored())))
-    return jax.random.wrap_key_data(data, dtype=value_type.dtype)
+    def _to_user(self, blocks: _native.Array, value_type: ValueType) -> Any:
+        """Wraps a value. Keys go back to JAX, as only JAX can split or draw from them."""
+        array = Array(blocks, value_type.stored(), self._is_distributed)
+        if not value_type.is_key:
+            return array
+        data = jax.numpy.asarray(np.asarray(array))
+        return jax.random.wrap_key_data(data, dtype=value_type.dtype)

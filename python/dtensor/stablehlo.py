@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from dtensor.arguments import as_argnums, positions, types_of
+from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import TensorType, import_stablehlo
 from dtensor.mesh import MeshLike, as_mesh
@@ -26,6 +27,8 @@ def from_stablehlo(
     out_shardings: Any = None,
     donate_argnums: int | Sequence[int] = (),
     options: Options | None = None,
+    transport: Transport | None = None,
+    target: Target | None = None,
     filename: str = "<stablehlo>",
 ) -> Step:
     """Returns a step that runs `@main` of a StableHLO module, and gives its results as a tuple.
@@ -38,6 +41,8 @@ def from_stablehlo(
         out_shardings: The same for the results.
         donate_argnums: The arguments of `@main` whose memory a call may reuse.
         options: As in `jit`.
+        transport: As in `jit`.
+        target: As in `jit`.
         filename: What errors call the module.
 
     Raises:
@@ -48,6 +53,7 @@ def from_stablehlo(
     checked_mesh = None if mesh is None else as_mesh(mesh)
     mesh_text = None if checked_mesh is None else checked_mesh.text
     pipeline_options = options_text(options)
+    backend = choose_backend(transport, target)
 
     # Layouts depend on the ranks in the signature, which it takes a first import to learn.
     imported = import_stablehlo(source, mesh=mesh_text, filename=filename)
@@ -72,7 +78,7 @@ def from_stablehlo(
         )
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
-    program = Program(imported, arguments, results, may_donate, pipeline_options)
+    program = Program(imported, arguments, results, may_donate, pipeline_options, backend)
     return _ImportedStep(program, arguments, len(results))
 
 

@@ -42,12 +42,16 @@ class Step(ABC):
     """A function that runs partitioned over one or more meshes."""
 
     last_bytes_sent: int = 0
-    """The most bytes that one device sent in the last call, as the runtime counted them."""
+    """The most bytes that one device sent in the last call, as the runtime counted them.
+    Only the devices of this process count."""
     _last_stats: Sequence[_native.RankStats] = ()
 
     @property
     def last_stats(self) -> list[DeviceStats]:
-        """What each device did in the last call, in order of kind and then id."""
+        """What each device did in the last call, in order of kind and then id.
+
+        The devices of other processes have zeros.
+        """
         return [
             DeviceStats(*(getattr(rank, field) for field in DeviceStats._fields))
             for rank in self._last_stats

@@ -8,6 +8,7 @@ import jax
 from jax.tree_util import PyTreeDef
 
 from dtensor.arguments import as_argnums, positions, types_of
+from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
 from dtensor.lowering import lower
@@ -30,6 +31,8 @@ def jit(
     donate_argnums: int | Sequence[int] = (),
     static_argnums: int | Sequence[int] = (),
     options: Options | None = None,
+    transport: Transport | None = None,
+    target: Target | None = None,
 ) -> Step: ...
 
 
@@ -54,6 +57,10 @@ def jit(
             donate_argnums: The arguments whose memory a call may reuse for its results.
             static_argnums: The arguments that are hashable constants of the program.
             options: Options of the partitioning pipeline, spelled with underscores.
+            transport: "threads", or "mpi" or "nccl" with a process for each device, all of which
+                run the same script. The default is `DTENSOR_TRANSPORT` in the environment, else
+                "nccl" for the target "cuda", else "threads".
+            target: "cpu", "cuda" or "cuda-emulated". The default is "cuda" on "nccl", else "cpu".
 
     Raises:
         Error: If a setting is malformed. Those that depend on the arguments are checked when the
@@ -75,6 +82,8 @@ class _TracedStep(Step):
         donate_argnums: int | Sequence[int] = (),
         static_argnums: int | Sequence[int] = (),
         options: Options | None = None,
+        transport: Transport | None = None,
+        target: Target | None = None,
     ) -> None:
         if not callable(fn):
             raise Error(f"jit: expected a function, got {type(fn).__name__}")
@@ -86,6 +95,7 @@ class _TracedStep(Step):
         self._donate_argnums = as_argnums(donate_argnums, "donate_argnums")
         self._static_argnums = as_argnums(static_argnums, "static_argnums")
         self._options = options_text(options)
+        self._backend = choose_backend(transport, target)
         self._programs: dict[Hashable, tuple[Program, PyTreeDef]] = {}
 
     def _bind(self, args: tuple[Any, ...]) -> Call:
@@ -127,7 +137,7 @@ class _TracedStep(Step):
             result_layouts=result_layouts,
             donated=donated,
         )
-        program = Program(imported, arguments, results, donated, self._options)
+        program = Program(imported, arguments, results, donated, self._options, self._backend)
         return program, jax.tree.structure(output)
 
     def _donated_leaves(self, args: tuple[Any, ...], static: dict[int, Any]) -> list[int]:

@@ -23,6 +23,9 @@ needs_mpi = pytest.mark.skipif(
     not (shutil.which("mpirun") and (BIN.parent / "lib" / "DTensorMpi.so").exists()),
     reason="needs Open MPI, and a build that found it",
 )
+slow = pytest.mark.skipif(
+    not os.environ.get("DTENSOR_EXHAUSTIVE"), reason="needs DTENSOR_EXHAUSTIVE=1"
+)
 
 
 def start(*arguments: str | Path, **variables: str) -> subprocess.Popen[str]:

@@ -1,0 +1,91 @@
+"""The Python package on each transport."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from jax.sharding import PartitionSpec as P
+
+import dtensor
+
+from .launch import mpirun, needs_mpi, slow
+
+ROOT = Path(__file__).parents[2]
+X = np.arange(5, dtype=np.float32)
+
+
+def double(**settings):
+    return dtensor.jit(lambda x: 2 * x, mesh={"x": 2}, in_shardings=P("x"), **settings)
+
+
+def python(ranks, *arguments, **variables):
+    path = str(Path(dtensor.__file__).absolute().parents[1])
+    return mpirun(
+        ranks, sys.executable, *arguments, PYTHONPATH=path, JAX_PLATFORMS="cpu", **variables
+    )
+
+
+class TestSettings:
+    def test_threads_are_one_process(self):
+        assert (dtensor.process_index(), dtensor.process_count()) == (0, 1)
+
+    @pytest.mark.parametrize("target", [None, "cpu", "cuda-emulated"])
+    def test_a_setting_overrides_the_environment(self, target, monkeypatch):
+        monkeypatch.setenv("DTENSOR_TRANSPORT", "nccl")
+        assert np.asarray(double(transport="threads", target=target)(X)).tolist() == list(2 * X)
+
+    @pytest.mark.parametrize("settings", [{"transport": "mpi"}, {"target": "cuda"}])
+    def test_a_plan_starts_no_transport(self, settings):
+        assert double(**settings).plan(X).bytes_sent == 0
+
+    @pytest.mark.parametrize("setting", ["transport", "target"])
+    @pytest.mark.parametrize("value", ["tpu", "", 1])
+    def test_a_bad_setting(self, setting, value):
+        with pytest.raises(dtensor.Error, match=f"^{setting}: expected one of .* got {value!r}"):
+            double(**{setting: value})
+        with pytest.raises(dtensor.Error, match=f"^{setting}: expected one of"):
+            dtensor.from_stablehlo("", **{setting: value})
+
+    def test_a_bad_variable(self, monkeypatch):
+        monkeypatch.setenv("DTENSOR_TRANSPORT", "MPI")
+        with pytest.raises(dtensor.Error, match=r"^DTENSOR_TRANSPORT: expected one of 'threads'"):
+            dtensor.process_count()
+
+    @pytest.mark.parametrize("position", [-1, 2, 0.0])
+    def test_a_shard_that_does_not_exist(self, position):
+        with pytest.raises(dtensor.Error, match=f"there is no shard {position} among 2"):
+            double()(X).shard(position)
+
+
+@needs_mpi
+class TestMpi:
+    def test_arrays(self, tmp_path):
+        data = np.lib.format.open_memmap(tmp_path / "in.npy", "w+", np.int32, (2**13, 2**13))
+        data[[0, -1]] = 1
+        data.flush()
+        done = python(2, Path(__file__).with_name("mpi_arrays.py"), tmp_path / "in.npy")
+        assert done.returncode == 0, done.stderr
+        assert sorted(done.stdout.splitlines()) == ["rank 0 is done", "rank 1 is done"]
+
+    @pytest.mark.parametrize(
+        ("example", "ranks"), [("pipeline.py", 4), pytest.param("train_gpt.py", 8, marks=slow)]
+    )
+    def test_an_example_agrees_with_jax_and_says_so_once(self, example, ranks):
+        done = python(ranks, ROOT / "examples" / example, DTENSOR_TRANSPORT="mpi")
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.stdout.count("agree with JAX") == 1
+
+    def test_an_exception_on_one_rank_ends_the_others(self):
+        script = """if True:
+            import dtensor, numpy as np
+            from jax.sharding import PartitionSpec as P
+
+            step = dtensor.jit(lambda x: x.sum(), mesh={"x": 2}, in_shardings=P("x"))
+            (x,) = step.place(np.ones(4, np.float32))
+            1 / (dtensor.process_index() - 1)
+            step(x)"""
+        done = python(2, "-c", script, DTENSOR_TRANSPORT="mpi")
+        assert done.returncode != 0
+        assert "ZeroDivisionError" in done.stderr
+        assert "error: rank 0 was stopped in all_reduce with ranks 0, 1" in done.stderr
