@@ -9,8 +9,8 @@
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Buffers.h"
 #include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Tensors.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -59,16 +59,6 @@ struct LoopBuilder : ImplicitLocOpBuilder {
 
   Value less(Value lhs, Value rhs) {
     return arith::CmpIOp::create(*this, arith::CmpIPredicate::slt, lhs, rhs);
-  }
-
-  /// Copies the body of `region` here, and returns what it yields.
-  Value call(Region &region, ValueRange arguments) {
-    IRMapping mapping;
-    mapping.map(region.getArguments(), arguments);
-    for (Operation &op : region.front().without_terminator())
-      clone(op, mapping);
-    return mapping.lookupOrDefault(
-        region.front().getTerminator()->getOperand(0));
   }
 };
 } // namespace
@@ -121,8 +111,8 @@ static SmallVector<Value> lower(ScatterOp op, bool threads) {
 
   Value old = memref::LoadOp::create(b, table, position);
   Value update = memref::LoadOp::create(b, updates, updatePosition);
-  memref::StoreOp::create(b, b.call(op.getCombiner(), {old, update}), table,
-                          position);
+  memref::StoreOp::create(b, createInlined(b, op.getCombiner(), {old, update}),
+                          table, position);
   return {table};
 }
 
@@ -168,9 +158,10 @@ static SmallVector<Value> lower(SortOp op, bool threads) {
   LoopBuilder b(op);
   Location loc = op.getLoc();
   SmallVector<Value> inputs, outputs;
-  for (Value input : op.getInputs()) {
+  for (auto [input, result] :
+       llvm::zip_equal(op.getInputs(), op.getResults())) {
     inputs.push_back(createToBuffer(b, loc, input));
-    outputs.push_back(createBufferLike(b, loc, input));
+    outputs.push_back(createBufferLike(b, loc, result));
   }
   ArrayRef<int64_t> shape = getBufferType(inputs.front()).getShape();
   size_t dim = op.getDimension();
@@ -209,7 +200,7 @@ static SmallVector<Value> lower(SortOp op, bool threads) {
     for (Value input : inputs)
       for (Value item : {lhs, rhs})
         elements.push_back(memref::LoadOp::create(b, input, at(item)));
-    return b.call(op.getComparator(), elements);
+    return createInlined(b, op.getComparator(), elements);
   };
 
   OpBuilder::InsertPoint inRow = b.saveInsertionPoint();
@@ -224,7 +215,7 @@ static SmallVector<Value> lower(SortOp op, bool threads) {
                   goesBefore);
 
   b.restoreInsertionPoint(inRow);
-  Value place = b.enterLoop(size);
+  Value place = b.enterLoop(op.getLimit());
   item = memref::LoadOp::create(b, order,
                                 ValueRange{b.index(numPasses % 2), place});
   for (auto [input, output] : llvm::zip_equal(inputs, outputs)) {
@@ -234,6 +225,41 @@ static SmallVector<Value> lower(SortOp op, bool threads) {
   return outputs;
 }
 
+/// The running value is read back from the result, so that the loops can run in
+/// the order of memory.
+static SmallVector<Value> lower(ScanOp op, bool threads) {
+  LoopBuilder b(op);
+  Location loc = op.getLoc();
+  Value input = createToBuffer(b, loc, op.getInput());
+  Value output = createBufferLike(b, loc, op);
+  ArrayRef<int64_t> shape = op.getType().getShape();
+  size_t dim = op.getDimension();
+  SmallVector<Value> position(shape.size());
+  auto others = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+  others.erase(others.begin() + dim);
+  if (threads)
+    b.enterThreads(others, shape, position);
+  for (auto [index, size] : llvm::zip_equal(position, shape))
+    if (!index)
+      index = b.enterLoop(size);
+
+  int64_t last = shape[dim] - 1, step = op.getReverse() ? -1 : 1;
+  Value isFirst = createIsBelow(b, loc, position[dim], 1);
+  position[dim] =
+      createAffine(b, loc, position[dim], step, op.getReverse() ? last : 0);
+  SmallVector<Value> previous = position;
+  previous[dim] = createClamp(
+      b, loc, createAffine(b, loc, position[dim], 1, -step), 0, last);
+  Value running =
+      arith::SelectOp::create(b, isFirst, op.getIdentity(),
+                              memref::LoadOp::create(b, output, previous));
+  Value element = memref::LoadOp::create(b, input, position);
+  memref::StoreOp::create(
+      b, createInlined(b, op.getCombiner(), {running, element}), output,
+      position);
+  return {output};
+}
+
 namespace {
 struct LowerIndexingPass : dtensor::impl::LowerIndexingBase<LowerIndexingPass> {
   using Base::Base;
@@ -241,13 +267,14 @@ struct LowerIndexingPass : dtensor::impl::LowerIndexingBase<LowerIndexingPass> {
   void runOnOperation() override {
     IRRewriter rewriter(&getContext());
     getOperation().walk([&](Operation *op) {
-      TypeSwitch<Operation *>(op).Case<ScatterOp, SortOp>([&](auto concrete) {
-        SmallVector<Value> results = lower(concrete, threads);
-        rewriter.setInsertionPoint(op);
-        for (Value &result : results)
-          result = createToTensor(rewriter, op->getLoc(), result);
-        rewriter.replaceOp(op, results);
-      });
+      TypeSwitch<Operation *>(op).Case<ScanOp, ScatterOp, SortOp>(
+          [&](auto concrete) {
+            SmallVector<Value> results = lower(concrete, threads);
+            rewriter.setInsertionPoint(op);
+            for (Value &result : results)
+              result = createToTensor(rewriter, op->getLoc(), result);
+            rewriter.replaceOp(op, results);
+          });
     });
   }
 };

@@ -14,7 +14,9 @@ void mlir::dtensor::registerExpanders(DialectRegistry &registry) {
   registerIndexingExpanders(registry);
   registerLayoutExpanders(registry);
   registerLinalgExpanders(registry);
+  registerOrderingExpanders(registry);
   registerReshapeExpanders(registry);
+  registerSlicingExpanders(registry);
   registerTensorExpanders(registry);
   registerTransferExpanders(registry);
 }

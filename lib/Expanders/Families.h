@@ -16,7 +16,9 @@ void registerElementwiseExpanders(DialectRegistry &registry);
 void registerIndexingExpanders(DialectRegistry &registry);
 void registerLayoutExpanders(DialectRegistry &registry);
 void registerLinalgExpanders(DialectRegistry &registry);
+void registerOrderingExpanders(DialectRegistry &registry);
 void registerReshapeExpanders(DialectRegistry &registry);
+void registerSlicingExpanders(DialectRegistry &registry);
 void registerTensorExpanders(DialectRegistry &registry);
 void registerTransferExpanders(DialectRegistry &registry);
 

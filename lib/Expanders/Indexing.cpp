@@ -20,8 +20,8 @@ using FactorKind = OpRule::FactorKind;
 static constexpr unsigned kTable = 0, kIndices = 1;
 
 /// Gives the table and the indices of `op` the factors of `slices`, factor `i`
-/// being its dim `i`. A table dim from which each start picks one element gets
-/// a factor of its own, of kind `rowKind`.
+/// being its dim `i`. A table dim that the starts point into gets a factor of
+/// its own, of kind `rowKind`.
 template <typename OpT>
 static void addIndexingFactors(OpRule &rule, OpT op, OpRule::Tensor &slices,
                                ShapedType slicesType, FactorKind rowKind) {
@@ -33,14 +33,14 @@ static void addIndexingFactors(OpRule &rule, OpT op, OpRule::Tensor &slices,
   for (auto [dim, walker] : llvm::enumerate(op.getTableDims())) {
     int64_t size = op.getTable().getType().getDimSize(dim);
     bool isIndexed = llvm::is_contained(op.getIndexedDims(), dim);
-    bool isRow = walker < 0 || slicesType.getDimSize(walker) == 1;
+
     if (walker >= 0 && !isIndexed && slicesType.getDimSize(walker) == size) {
       rule.operands[kTable].dims[dim] = {static_cast<unsigned>(walker)};
       continue;
     }
     if (walker >= 0)
       rule.factors[walker].kind = FactorKind::Whole;
-    if (isIndexed && isRow)
+    if (isIndexed && slicesType.getNumElements() != 0)
       rule.operands[kTable].dims[dim] = {rule.addFactor(size, rowKind)};
   }
 }
@@ -52,37 +52,68 @@ struct SplitRows {
   int64_t component;
   int64_t size;
   int64_t blockSize;
+  /// The rows that a slice spans.
+  int64_t span;
   /// The first row that the device holds.
   Value offset;
+
+  /// A slice of several rows may straddle two blocks. The block then gets this
+  /// many spare rows on each side, which serve the part that it lacks.
+  int64_t getMargin() const { return span > 1 ? span : 0; }
 };
 } // namespace
 
-static SmallVector<SplitRows> getSplitRows(ArrayRef<int64_t> indexedDims,
-                                           const LocalOp &local) {
+template <typename OpT>
+static SmallVector<SplitRows> getSplitRows(OpT op, const LocalOp &local) {
   SmallVector<SplitRows> rows;
-  for (auto [component, dim] : llvm::enumerate(indexedDims))
+  for (auto [component, dim] : llvm::enumerate(op.getIndexedDims())) {
+    int64_t walker = op.getTableDims()[dim];
     for (unsigned factor : local.rule.operands[kTable].dims[dim])
       if (!local.split[factor].empty())
-        rows.push_back(
-            {static_cast<int64_t>(component), local.rule.factors[factor].size,
-             local.getBlockSize(factor), local.createOffset(factor)});
+        rows.push_back({static_cast<int64_t>(component),
+                        local.rule.factors[factor].size,
+                        local.getBlockSize(factor),
+                        walker < 0 ? 1 : local.rule.factors[walker].size,
+                        local.createOffset(factor)});
+  }
   return rows;
 }
 
+/// Surrounds the local table with its margins, which hold `fill`.
+static void addMargins(LocalOp &local, ArrayRef<int64_t> indexedDims,
+                       ArrayRef<SplitRows> splitRows, Value fill) {
+  OpBuilder &builder = local.context.getBuilder();
+  Value &table = local.operands[kTable];
+  SmallVector<OpFoldResult> margins(getRank(table.getType()),
+                                    builder.getIndexAttr(0));
+  for (const SplitRows &rows : splitRows)
+    margins[indexedDims[rows.component]] =
+        builder.getIndexAttr(rows.getMargin());
+  if (!llvm::all_of(margins, isZeroInteger))
+    table = tensor::PadOp::create(builder, local.global->getLoc(), Type(),
+                                  table, margins, margins, fill);
+}
+
 /// Makes the local starts count from the device's first row. A gather clamps
-/// them to the whole table first.
+/// them to the whole table first, and a scatter drops a slice that overhangs.
 static void rebaseStarts(LocalOp &local, ArrayRef<SplitRows> splitRows,
                          bool clamp) {
   OpBuilder &builder = local.context.getBuilder();
   Location loc = local.global->getLoc();
   Value &indices = local.operands[kIndices];
-  int64_t last = getTensorType(indices).getRank() - 1;
+  int64_t vectorDim = getTensorType(indices).getRank() - 1;
   auto rebase = [&](OpBuilder &nested, ValueRange elements) {
     Value start = createToIndex(nested, loc, elements[0]), result = start;
-    Value component = linalg::IndexOp::create(nested, loc, last);
+    Value component = linalg::IndexOp::create(nested, loc, vectorDim);
     for (const SplitRows &rows : splitRows) {
+      int64_t last = rows.size - rows.span;
       Value row =
-          clamp ? createClamp(nested, loc, start, 0, rows.size - 1) : start;
+          createAffine(nested, loc, createClamp(nested, loc, start, 0, last), 1,
+                       rows.getMargin());
+      if (!clamp)
+        row = arith::SelectOp::create(
+            nested, loc, createIsBelow(nested, loc, start, last + 1), row,
+            arith::ConstantIndexOp::create(nested, loc, -1));
       Value applies = createIsBelow(
           nested, loc, createAffine(nested, loc, component, 1, -rows.component),
           1);
@@ -101,29 +132,30 @@ namespace {
 /// and leaves the identity elsewhere, so the result is partial.
 struct GatherExpander : RuleExpander<GatherExpander, GatherOp> {
   static OpRule createRule(GatherOp op) {
-    Type type = op.getType().getElementType();
-    Reduction reduction = type.isInteger(1) ? Reduction::Any : Reduction::Sum;
-    bool canMask = isDefinedOn(reduction, type) && !type.isSignedInteger() &&
-                   !type.isUnsignedInteger();
+    std::optional<Reduction> reduction =
+        getMaskingReduction(op.getType().getElementType());
     OpRule rule(op);
-    rule.results[0].reduction = reduction;
+    rule.results[0].reduction = reduction.value_or(Reduction::Sum);
     addIndexingFactors(rule, op, rule.results[0], op.getType(),
-                       canMask ? FactorKind::Reduced : FactorKind::Whole);
+                       reduction ? FactorKind::Reduced : FactorKind::Whole);
     return rule;
   }
 
   static SmallVector<Value> createLocal(GatherOp op, LocalOp &local) {
-    SmallVector<SplitRows> splitRows = getSplitRows(op.getIndexedDims(), local);
+    SmallVector<SplitRows> splitRows = getSplitRows(op, local);
     if (splitRows.empty())
       return local.clone()->getResults();
-    rebaseStarts(local, splitRows, /*clamp=*/true);
-    Value slices = local.clone()->getResult(0);
 
     OpBuilder &builder = local.context.getBuilder();
     Location loc = op.getLoc();
     Type type = op.getType().getElementType();
     Value identity = createScalar(
         builder, loc, getIdentity(local.rule.results[0].reduction, type), type);
+    rebaseStarts(local, splitRows, /*clamp=*/true);
+    addMargins(local, op.getIndexedDims(), splitRows, identity);
+    Value slices = local.clone()->getResult(0);
+
+    llvm::erase_if(splitRows, std::mem_fn(&SplitRows::getMargin));
     auto keepOwn = [&](OpBuilder &nested, ValueRange elements) {
       SmallVector<Value> position;
       for (int64_t dim : op.getIndexDims())
@@ -189,30 +221,33 @@ struct ScatterExpander : RuleExpander<ScatterExpander, ScatterOp> {
   }
 
   static SmallVector<Value> createLocal(ScatterOp op, LocalOp &local) {
-    SmallVector<SplitRows> splitRows = getSplitRows(op.getIndexedDims(), local);
-    if (!splitRows.empty())
+    SmallVector<SplitRows> splitRows = getSplitRows(op, local);
+    OpBuilder &builder = local.context.getBuilder();
+    if (!splitRows.empty()) {
       rebaseStarts(local, splitRows, /*clamp=*/false);
+      addMargins(
+          local, op.getIndexedDims(), splitRows,
+          createZero(builder, op.getLoc(), op.getType().getElementType()));
+    }
     for (auto [dim, factor] : llvm::enumerate(op.getIndexDims()))
       if (local.isPadded(factor))
         dropPadding(local, factor, dim);
-    return local.clone()->getResults();
+    local.resultTypes = {local.operands[kTable].getType()};
+    Value table = local.clone()->getResult(0);
+    for (const SplitRows &rows : splitRows)
+      if (rows.getMargin() != 0)
+        table = createSliceAlong(
+            builder, op.getLoc(), table, op.getIndexedDims()[rows.component],
+            builder.getIndexAttr(rows.getMargin()), rows.blockSize);
+    return {table};
   }
 };
 
-struct SortExpander : RuleExpander<SortExpander, SortOp> {
-  static OpRule createRule(SortOp op) {
-    OpRule rule = OpRule::getElementwise(op);
-    for (unsigned factor : rule.results[0].dims[op.getDimension()])
-      rule.factors[factor].kind = FactorKind::Whole;
-    return rule;
-  }
-};
 } // namespace
 
 void dtensor::registerIndexingExpanders(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, DTensorDialect *) {
     GatherOp::attachInterface<GatherExpander>(*context);
     ScatterOp::attachInterface<ScatterExpander>(*context);
-    SortOp::attachInterface<SortExpander>(*context);
   });
 }

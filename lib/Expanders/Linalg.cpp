@@ -5,6 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Families.h"
+#include "LinalgCombiners.h"
+#include "LinalgWindows.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
@@ -21,17 +23,24 @@ using FactorKind = OpRule::FactorKind;
 // The rule: a factor for each loop
 //===----------------------------------------------------------------------===//
 
-/// Gives each dim that one loop walks that loop's factor. A loop that appears
-/// in any other way, as in a window or a diagonal, has to stay whole.
-static void mapDims(OpRule &rule, OpRule::Tensor &tensor, AffineMap map) {
+/// Gives each dim that one loop walks that loop's factor, and each dim of an
+/// input along which a window slides that of the sliding loop. A loop that
+/// appears in any other way, as within a window or on a diagonal, stays whole.
+static void mapDims(OpRule &rule, linalg::LinalgOp op, OpOperand &operand) {
+  OpRule::Tensor &tensor = rule.operands[operand.getOperandNumber()];
+  AffineMap map = op.getMatchingIndexingMap(&operand);
   for (auto [factors, expr] : llvm::zip(tensor.dims, map.getResults())) {
-    auto loop = dyn_cast<AffineDimExpr>(expr);
-    if (loop && !tensor.hasFactor(loop.getPosition())) {
-      factors = {loop.getPosition()};
-      continue;
-    }
+    std::optional<unsigned> loop;
+    if (auto plain = dyn_cast<AffineDimExpr>(expr))
+      loop = plain.getPosition();
+    else if (op.isDpsInput(&operand) && (loop = findSlidingLoop(op, expr)))
+      rule.factors[*loop].isWindowed = true;
+    if (loop && tensor.hasFactor(*loop))
+      loop.reset();
+    if (loop)
+      factors = {*loop};
     for (auto [index, factor] : llvm::enumerate(rule.factors))
-      if (expr.isFunctionOfDim(index))
+      if (index != loop && expr.isFunctionOfDim(index))
         factor.kind = FactorKind::Whole;
   }
 }
@@ -51,24 +60,43 @@ static LogicalResult matchAccumulators(linalg::LinalgOp op, OpRule &rule) {
   return success();
 }
 
+/// Whether the body of `op` must not run on padding, which could send a read
+/// out of bounds, keep a loop from ending, or show in a side effect.
+static bool isHarmedByPadding(linalg::LinalgOp op) {
+  auto stopAtHarm = [](Operation *nested) {
+    return llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<ShapedType>) ||
+                   isa<LoopLikeOpInterface>(nested) ||
+                   !isMemoryEffectFree(nested)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
+  };
+  return op.getBlock()->walk(stopAtHarm).wasInterrupted();
+}
+
 static OpRule createStructuredRule(linalg::LinalgOp op) {
   OpRule rule(op);
   if (!op.hasPureTensorSemantics())
     return rule;
 
   bool reduces = op.getNumReductionLoops() != 0;
-  bool canSplitReduction = reduces && succeeded(matchAccumulators(op, rule));
+  FactorKind reduced = FactorKind::Whole;
+  if (OpRule matched = rule;
+      reduces && succeeded(matchAccumulators(op, matched))) {
+    rule = std::move(matched);
+    reduced = FactorKind::Reduced;
+  } else if (reduces && isAssociativeReduction(op) && !isHarmedByPadding(op)) {
+    reduced = FactorKind::Exchanged;
+  }
   for (auto [size, iterator] :
        llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
     rule.addFactor(size, iterator == utils::IteratorType::parallel
                              ? FactorKind::Parallel
-                         : canSplitReduction ? FactorKind::Reduced
-                                             : FactorKind::Whole);
+                             : reduced);
 
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   for (OpOperand &operand : op->getOpOperands()) {
     unsigned index = operand.getOperandNumber();
-    mapDims(rule, rule.operands[index], maps[index]);
+    mapDims(rule, op, operand);
     // An init that is not overwritten everywhere shows through in the result.
     bool showsThrough = op.isDpsInit(&operand) && !maps[index].isPermutation();
     if (!op.payloadUsesValueFromOperand(&operand) && !showsThrough)
@@ -81,24 +109,13 @@ static OpRule createStructuredRule(linalg::LinalgOp op) {
       if (result.hasFactor(index) != (factor.kind == FactorKind::Parallel))
         factor.kind = FactorKind::Whole;
   }
-  rule.isHeavy = reduces && op.getNumDpsInputs() > 1;
+  rule.isHeavy = reduces && op.getNumDpsInputs() > op.getNumDpsInits();
   return rule;
 }
 
 //===----------------------------------------------------------------------===//
 // The local op
 //===----------------------------------------------------------------------===//
-
-/// Builds, in a linalg body, whether the index along `dim` is short of the
-/// padding of `factor`, whose block starts at `offset`.
-static Value createIsReal(OpBuilder &builder, const LocalOp &local,
-                          unsigned factor, unsigned dim, Value offset) {
-  Location loc = local.global->getLoc();
-  Value index = linalg::IndexOp::create(builder, loc, dim);
-  return createIsBelow(builder, loc,
-                       arith::AddIOp::create(builder, loc, index, offset),
-                       local.rule.factors[factor].size);
-}
 
 /// Zeroes the padding of `factor` in both inputs of a sum of products, which so
 /// stays a plain contraction.
@@ -114,7 +131,7 @@ static void zeroPadding(LocalOp &local, unsigned factor) {
       Value &input = local.operands[index];
       Type type = getElementTypeOrSelf(input);
       auto mask = [&, dim = dim](OpBuilder &nested, ValueRange elements) {
-        Value isReal = createIsReal(nested, local, factor, dim, offset);
+        Value isReal = local.createIsReal(nested, factor, dim, offset);
         return arith::SelectOp::create(nested, loc, isReal, elements[0],
                                        createZero(nested, loc, type));
       };
@@ -160,7 +177,7 @@ static void skipPadding(linalg::GenericOp op, const LocalOp &local,
     builder.setInsertionPoint(op);
     Value offset = local.createOffset(factor);
     builder.setInsertionPoint(yield);
-    Value along = createIsReal(builder, local, factor, factor, offset);
+    Value along = local.createIsReal(builder, factor, factor, offset);
     isReal =
         isReal ? arith::AndIOp::create(builder, loc, isReal, along) : along;
   }
@@ -178,27 +195,21 @@ static void skipPadding(linalg::GenericOp op, const LocalOp &local,
   yield->setOperands(guarded.getResults());
 }
 
-/// Whether the body of `op` must not run on padding, which could send a read
-/// out of bounds, keep a loop from ending, or show in a side effect.
-static bool isHarmedByPadding(linalg::LinalgOp op) {
-  auto stopAtHarm = [](Operation *nested) {
-    return llvm::any_of(nested->getOperandTypes(), llvm::IsaPred<ShapedType>) ||
-                   isa<LoopLikeOpInterface>(nested) ||
-                   !isMemoryEffectFree(nested)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return op.getBlock()->walk(stopAtHarm).wasInterrupted();
-}
-
 static SmallVector<Value> createLocalStructured(linalg::LinalgOp op,
                                                 LocalOp &local) {
+  for (auto [factor, axes] : llvm::zip_equal(local.rule.factors, local.split))
+    if (factor.kind == FactorKind::Exchanged && !axes.empty())
+      return createExchangedReduction(op, local);
+  if (!op.hasPureTensorSemantics())
+    return local.clone()->getResults();
+
+  SmallVector<AffineMap> maps = readWindows(op, local);
   SmallVector<unsigned> skipped;
   for (auto [index, factor] : llvm::enumerate(local.rule.factors)) {
     if (!local.isPadded(index))
       continue;
-    if (factor.kind == FactorKind::Reduced && isSumOfProducts(op) &&
-        local.rule.operands[0].hasFactor(index) &&
+    if (factor.kind == FactorKind::Reduced && !factor.isWindowed &&
+        isSumOfProducts(op) && local.rule.operands[0].hasFactor(index) &&
         local.rule.operands[1].hasFactor(index))
       zeroPadding(local, index);
     else if (factor.kind == FactorKind::Reduced || isHarmedByPadding(op))
@@ -206,10 +217,12 @@ static SmallVector<Value> createLocalStructured(linalg::LinalgOp op,
   }
 
   auto copy = cast<linalg::LinalgOp>(local.clone());
-  if (skipped.empty() && !op.hasIndexSemantics())
+  if (skipped.empty() && !op.hasIndexSemantics() &&
+      maps == op.getIndexingMapsArray())
     return copy->getResults();
   IRRewriter rewriter(op.getContext());
   linalg::GenericOp generic = generalize(rewriter, copy);
+  generic.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
   shiftIndices(generic, local);
   if (!skipped.empty())
     skipPadding(generic, local, skipped);

@@ -25,6 +25,8 @@ struct Cursor {
     return left != 1;
   }
 
+  bool isAtStart() const { return left == shape[dims[next - 1]]; }
+
   /// Takes all that is left of the next such dim.
   int64_t takeDim() {
     advance();
@@ -57,12 +59,15 @@ static void addCommonFactors(OpRule &rule, Cursor lhs, Cursor rhs) {
 
   while (lhs.advance() && rhs.advance()) {
     int64_t size = std::gcd(lhs.left, rhs.left);
-    if (size > 1) {
+    bool startsGroup = lhs.isAtStart() && rhs.isAtStart();
+    if (size > 1 || startsGroup) {
       unsigned factor = rule.addFactor(size);
       bool isLhsDim = lhs.take(factor, size), isRhsDim = rhs.take(factor, size);
       rule.factors[factor].needsEvenSplit = !isLhsDim || !isRhsDim;
-      continue;
+      rule.factors[factor].isWindowed = startsGroup && (!isLhsDim || !isRhsDim);
     }
+    if (size > 1)
+      continue;
     // The sides share nothing until they next end a dim together.
     int64_t lhsTaken = lhs.takeDim(), rhsTaken = rhs.takeDim();
     while (lhsTaken != rhsTaken) {
@@ -83,11 +88,73 @@ static void addGroupFactors(OpRule &rule, OpRule::Tensor &collapsed,
     addCommonFactors(rule, {collapsed, collapsedType.getShape(), dim},
                      {expanded, expandedType.getShape(), group});
   }
+  if (!expandedType.hasStaticShape() || expandedType.getNumElements() == 0)
+    for (OpRule::Factor &factor : rule.factors)
+      factor.isWindowed = false;
+}
+
+/// The dims of `tensor`, from the one that `factor` starts.
+static ArrayRef<int64_t> getDimsFrom(Value value, const OpRule::Tensor &tensor,
+                                     unsigned factor) {
+  auto *first = llvm::find_if(tensor.dims, [&](ArrayRef<unsigned> dim) {
+    return llvm::is_contained(dim, factor);
+  });
+  return getTensorType(value).getShape().drop_front(first -
+                                                    tensor.dims.begin());
+}
+
+/// If axes do not divide the major dim of a run of dims, its blocks on the two
+/// sides hold different elements. Flattens each such run, moves the boundaries,
+/// and returns the local result; or null if there is none.
+static Value createUnevenReshape(LocalOp &local) {
+  OpBuilder &builder = local.context.getBuilder();
+  Operation *op = local.global;
+  Value value = local.operands[0];
+  bool isUneven = false;
+  // Going backward keeps the numbers of the dims that are yet to come.
+  for (unsigned factor :
+       llvm::reverse(llvm::seq<unsigned>(local.split.size()))) {
+    if (!local.rule.factors[factor].isWindowed || !local.isPadded(factor))
+      continue;
+    ArrayRef<int64_t> from =
+        getDimsFrom(op->getOperand(0), local.rule.operands[0], factor);
+    ArrayRef<int64_t> to =
+        getDimsFrom(op->getResult(0), local.rule.results[0], factor);
+    size_t numFrom = 1, numTo = 1;
+    int64_t size = from.front();
+    for (int64_t other = to.front(); size != other;)
+      size < other ? size *= from[numFrom++] : other *= to[numTo++];
+
+    size_t dim = getRank(op->getOperand(0).getType()) - from.size();
+    Shape flat(getTensorType(value).getShape());
+    flat[dim] *= size / from.front();
+    flat.erase(flat.begin() + dim + 1, flat.begin() + dim + numFrom);
+    Sharding sharding(flat.size());
+    Windows windows = getBlockWindows(flat, sharding);
+    sharding.dims[dim] = local.split[factor];
+    int64_t numShards = getNumShards(local.split[factor]);
+    windows[dim] = Window::getBlocks(size, numShards,
+                                     getBlockSize(to.front(), numShards) *
+                                         (size / to.front()));
+    value = local.context.getWindows(
+        createReshape(builder, op->getLoc(), value, flat), sharding, sharding,
+        windows);
+    isUneven = true;
+  }
+  if (!isUneven)
+    return {};
+  return createReshape(builder, op->getLoc(), value,
+                       cast<ShapedType>(local.resultTypes[0]).getShape());
 }
 
 namespace {
 struct CollapseExpander
     : RuleExpander<CollapseExpander, tensor::CollapseShapeOp> {
+  static SmallVector<Value> createLocal(tensor::CollapseShapeOp,
+                                        LocalOp &local) {
+    Value uneven = createUnevenReshape(local);
+    return {uneven ? uneven : local.clone()->getResult(0)};
+  }
   static OpRule createRule(tensor::CollapseShapeOp op) {
     OpRule rule(op);
     addGroupFactors(rule, rule.results[0], op.getType(), rule.operands[0],
@@ -106,6 +173,8 @@ struct ExpandExpander : RuleExpander<ExpandExpander, tensor::ExpandShapeOp> {
 
   static SmallVector<Value> createLocal(tensor::ExpandShapeOp op,
                                         LocalOp &local) {
+    if (Value uneven = createUnevenReshape(local))
+      return {uneven};
     auto copy = cast<tensor::ExpandShapeOp>(local.clone());
     SmallVector<int64_t> sizes(op.getStaticOutputShape());
     for (auto [size, block] : llvm::zip_equal(sizes, copy.getType().getShape()))
@@ -139,6 +208,8 @@ struct ReshapeExpander : RuleExpander<ReshapeExpander, tensor::ReshapeOp> {
   static SmallVector<Value> createLocal(tensor::ReshapeOp op, LocalOp &local) {
     if (!isStatic(op))
       return local.clone()->getResults();
+    if (Value uneven = createUnevenReshape(local))
+      return {uneven};
     return {createReshape(local.context.getBuilder(), op.getLoc(),
                           local.operands[0],
                           cast<ShapedType>(local.resultTypes[0]).getShape())};

@@ -9,6 +9,7 @@
 #include "SharedSums.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Tensors.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -28,6 +29,15 @@ Value LocalOp::createOffset(unsigned factor) const {
       global->getLoc(), context.getMesh(), ArrayRef(split[factor]));
   return createAffine(builder, global->getLoc(), coordinate,
                       getBlockSize(factor));
+}
+
+Value LocalOp::createIsReal(OpBuilder &builder, unsigned factor, unsigned dim,
+                            Value offset) const {
+  Location loc = global->getLoc();
+  Value index = linalg::IndexOp::create(builder, loc, dim);
+  return createIsBelow(builder, loc,
+                       arith::AddIOp::create(builder, loc, index, offset),
+                       rule.factors[factor].size);
 }
 
 Operation *LocalOp::clone() const {
@@ -171,6 +181,19 @@ static FactorSplit chooseSplit(Operation *op, const OpRule &rule,
   return candidates[llvm::min_element(costs) - costs.begin()];
 }
 
+/// Whether `value` is split along a dim that `rule` needs whole.
+static bool mustGather(const OpRule &rule, const OpRule::Tensor &tensor,
+                       Value value, ExpansionContext &context) {
+  std::optional<Layout> held = context.getLayout(value);
+  for (auto [dim, factors] : llvm::enumerate(tensor.dims))
+    if (held && !held->dims[dim].empty() &&
+        getTensorType(value).getDimSize(dim) > 1 &&
+        (factors.empty() ||
+         rule.factors[factors.front()].kind == OpRule::FactorKind::Whole))
+      return true;
+  return false;
+}
+
 void dtensor::expandByRule(
     Operation *op, const OpRule &rule, ExpansionContext &context,
     function_ref<SmallVector<Value>(LocalOp &)> createLocal) {
@@ -178,6 +201,8 @@ void dtensor::expandByRule(
   for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
     Layout layout = rule.getOperandLayout(index, local.split);
     bool isUnread = rule.operands[index].role == OpRule::Role::Unread;
+    if (!isUnread && mustGather(rule, rule.operands[index], operand, context))
+      context.warnOfGather(op, operand, layout);
     local.operands.push_back(isUnread ? context.getLocalEmpty(operand, layout)
                                       : context.getLocal(operand, layout));
   }

@@ -1,8 +1,8 @@
 add_library(DTensorPlanner STATIC
   ArenaPlanner.cpp
   MinCut.cpp
-  Reblock.cpp
   RelayoutCost.cpp
   RelayoutPlanner.cpp
-  TransferPlanner.cpp)
+  TransferPlanner.cpp
+  WindowPlanner.cpp)
 target_link_libraries(DTensorPlanner PUBLIC DTensorSupport)

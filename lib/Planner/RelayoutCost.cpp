@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "dtensor/Planner/Reblock.h"
 #include "dtensor/Planner/RelayoutPlanner.h"
+#include "dtensor/Planner/WindowPlanner.h"
 #include "dtensor/Support/RingModel.h"
 
 #include "llvm/ADT/STLExtras.h"
@@ -37,17 +37,12 @@ Shape getNestedShape(ArrayRef<int64_t> shape, const Sharding &self,
 
 /// The cost of changing the blocks of `sharding` from `from` to `to`.
 static double getReblockCost(ArrayRef<int64_t> shape, const Sharding &sharding,
-                             Shape from, ArrayRef<int64_t> to) {
-  double cost = 0;
-  for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
-    if (axes.empty() || from[dim] == to[dim])
-      continue;
-    Reblock reblock{shape[dim], getNumShards(axes), from[dim], to[dim]};
-    from[dim] = reblock.getElementsSent();
-    cost += getNumElements(from);
-    from[dim] = to[dim];
-  }
-  return cost;
+                             ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
+  if (from == to)
+    return 0;
+  return planWindows(from, sharding,
+                     getReblockWindows(shape, sharding, from, to))
+      .elementsSent;
 }
 
 double getStepCost(RelayoutStep::Kind kind, ArrayRef<int64_t> shape,

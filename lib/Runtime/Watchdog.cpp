@@ -8,6 +8,7 @@
 #include "dtensor/Runtime/Error.h"
 
 #include <atomic>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -29,7 +30,7 @@ double dtensor_runtime::getNumberFromEnvironment(
       continue;
     char *end = nullptr;
     double number = std::strtod(text, &end);
-    if (end == text || *end != '\0' || !(number >= 0 && number < 0x1p31))
+    if (end == text || *end != '\0' || std::isnan(number) || number < 0 || number >= 0x1p31)
       throw Error(std::string(name) +
                   " must be a number that is not negative, " + "but is '" +
                   text + "'");

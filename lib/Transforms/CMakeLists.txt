@@ -16,6 +16,7 @@ add_dtensor_library(DTensorTransforms
   Expansion/BlockExpander.cpp
   Expansion/RelayoutBuilder.cpp
   Expansion/SpmdExpansion.cpp
+  Expansion/WindowBuilder.cpp
   Layouts/InlineCalls.cpp
   Layouts/LayoutPropagation.cpp
   Layouts/Propagator.cpp

@@ -80,6 +80,27 @@ static void convertScatter(RewriterBase &rewriter, tensor::ScatterOp op) {
   YieldOp::create(rewriter, loc, body->getArgument(1));
 }
 
+/// A sort whose users take only its start need not place the rest.
+static void shortenSort(SortOp op) {
+  unsigned dim = op.getDimension();
+  int64_t limit = 0;
+  for (Operation *user : op->getUsers()) {
+    auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
+    if (!slice || slice->getNumOperands() != 1 ||
+        slice.getStaticStrides()[dim] < 1)
+      return;
+    limit = std::max(limit, slice.getStaticOffsets()[dim] +
+                                (slice.getStaticSizes()[dim] - 1) *
+                                    slice.getStaticStrides()[dim] +
+                                1);
+    limit = std::max(limit, slice.getStaticOffsets()[dim] + 1);
+  }
+  SmallVector<int64_t> shape(getTensorType(op.getResult(0)).getShape());
+  shape[dim] = std::min(shape[dim], limit);
+  for (Value result : op.getResults())
+    result.setType(getTensorType(result).clone(shape));
+}
+
 static void decomposeSoftmax(RewriterBase &rewriter, linalg::SoftmaxOp op) {
   if (!op.hasPureTensorSemantics())
     return;
@@ -96,6 +117,7 @@ void dtensor::normalizeOps(func::FuncOp function) {
         .Case([&](tensor::ExpandShapeOp op) { joinReshapes(rewriter, op); })
         .Case([&](tensor::GatherOp op) { convertGather(rewriter, op); })
         .Case([&](tensor::ScatterOp op) { convertScatter(rewriter, op); })
+        .Case(shortenSort)
         .Case([&](linalg::SoftmaxOp op) { decomposeSoftmax(rewriter, op); });
   });
 }

@@ -78,6 +78,14 @@ bool dtensor::isIdentity(Reduction reduction, Attribute value, Type type) {
   return value == identity;
 }
 
+std::optional<Reduction> dtensor::getMaskingReduction(Type type) {
+  Reduction reduction = type.isInteger(1) ? Reduction::Any : Reduction::Sum;
+  if (!isDefinedOn(reduction, type) || type.isSignedInteger() ||
+      type.isUnsignedInteger())
+    return std::nullopt;
+  return reduction;
+}
+
 bool dtensor::isIdempotent(Reduction reduction) {
   return !llvm::is_contained({Reduction::Sum, Reduction::Prod, Reduction::Mean},
                              reduction);

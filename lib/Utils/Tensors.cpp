@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -124,6 +125,15 @@ Value dtensor::createElementwise(
       .getResult(0);
 }
 
+Value dtensor::createInlined(OpBuilder &builder, Region &region,
+                             ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(region.getArguments(), arguments);
+  for (Operation &op : region.front().without_terminator())
+    builder.clone(op, mapping);
+  return mapping.lookupOrDefault(region.front().getTerminator()->getOperand(0));
+}
+
 Value dtensor::createFloatCast(OpBuilder &builder, Location loc, Value tensor,
                                Type elementType) {
   auto convert = [&](OpBuilder &nested, ValueRange elements) {
@@ -169,8 +179,8 @@ Value dtensor::createSliceAlong(OpBuilder &builder, Location loc, Value tensor,
   SmallVector<OpFoldResult> strides(sizes.size(), builder.getIndexAttr(1));
   offsets[dim] = offset;
   sizes[dim] = builder.getIndexAttr(size);
-  return tensor::ExtractSliceOp::create(builder, loc, tensor, offsets, sizes,
-                                        strides);
+  return builder.createOrFold<tensor::ExtractSliceOp>(loc, tensor, offsets,
+                                                      sizes, strides);
 }
 
 Value dtensor::createInsertAlong(OpBuilder &builder, Location loc, Value piece,

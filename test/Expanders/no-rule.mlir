@@ -11,6 +11,7 @@
 // CHECK: dtensor.all_scatter %{{.*}} on #mesh [x] : tensor<5xf32> -> tensor<3xf32>
 func.func @runs_replicated(%a: tensor<5xf32> {dtensor.layout = #x}) -> (tensor<5xf32> {dtensor.layout = #x}) {
   %last = arith.constant 4 : index
+  // expected-warning @below {{gathers it from [x] to [_]: each device sends 12 bytes}}
   // expected-remark @below {{'tensor.generate' has no SPMD rule, so it runs replicated}}
   %reversed = tensor.generate {
   ^bb0(%i: index):

@@ -40,7 +40,7 @@ def Fuse : Pass<"dtensor-fuse", "func::FuncOp"> {
 }
 
 def LowerIndexing : Pass<"dtensor-lower-indexing", "func::FuncOp"> {
-  let summary = "Lower scatter and sort to loops on buffers";
+  let summary = "Lower scan, scatter and sort to loops on buffers";
   let options = [
     Option<"threads", "threads", "bool", "false",
            "Give each independent column or row a trip of an scf.parallel">

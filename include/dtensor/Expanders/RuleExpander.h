@@ -20,6 +20,11 @@ struct LocalOp {
   /// Builds the global index at which the device's block of `factor` starts.
   Value createOffset(unsigned factor) const;
 
+  /// Builds, in a linalg body, whether the index along `dim` is short of the
+  /// padding of `factor`, whose block starts at `offset`.
+  Value createIsReal(OpBuilder &builder, unsigned factor, unsigned dim,
+                     Value offset) const;
+
   /// Builds a copy of the op on the local operands.
   Operation *clone() const;
 

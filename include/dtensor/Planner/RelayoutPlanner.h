@@ -47,8 +47,8 @@ struct RelayoutPlan {
 /// and among those the fewest collectives, by a shortest-path search.
 ///
 /// No step leaves a dim in blocks other than `getBlockSize` gives. Where the
-/// blocks before and after a step do not nest, the step includes a `Reblock` on
-/// its coarser side, and pays for it.
+/// blocks before and after a step do not nest, the step moves their boundaries
+/// on its coarser side, and pays for it.
 class RelayoutPlanner {
 public:
   /// The plan stays valid as long as the planner. `shape` is the global one.

@@ -21,6 +21,10 @@ Attribute getIdentity(Reduction reduction, Type elementType);
 /// sign under a sum.
 bool isIdentity(Reduction reduction, Attribute value, Type elementType);
 
+/// The reduction that gives a value exactly when all the others are its
+/// identity, if `elementType` has one.
+std::optional<Reduction> getMaskingReduction(Type elementType);
+
 /// Whether reducing a value with itself gives that value.
 bool isIdempotent(Reduction reduction);
 

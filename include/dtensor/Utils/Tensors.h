@@ -42,6 +42,10 @@ Value createElementwise(
     OpBuilder &builder, Location loc, ValueRange inputs, Type elementType,
     function_ref<Value(OpBuilder &, ValueRange elements)> body);
 
+/// Copies the block of `region` to the insertion point, and returns the one
+/// value that it yields for `arguments`.
+Value createInlined(OpBuilder &builder, Region &region, ValueRange arguments);
+
 /// Converts a float tensor to a wider or a narrower element type.
 Value createFloatCast(OpBuilder &builder, Location loc, Value tensor,
                       Type elementType);

@@ -76,7 +76,8 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
     return expect<ArrayAttr>(emitError, attr, "an array");
   if (attr.getName() == kProgramAttr)
     return expect<StringAttr>(emitError, attr, "a string");
-  if (attr.getName() == kPerDeviceAttr || attr.getName() == kCheckedAttr)
+  if (attr.getName() == kPerDeviceAttr || attr.getName() == kCheckedAttr ||
+      attr.getName() == kAssociativeAttr)
     return expect<UnitAttr>(emitError, attr, "a unit attribute");
   return emitError() << "unknown attribute " << attr.getName() << " on an op";
 }

@@ -69,6 +69,22 @@ static void printPinned(OpAsmPrinter &printer, Operation *, LayoutAttr layout) {
   printer.printStrippedAttrOrType(layout);
 }
 
+/// The types of the results are those of the operands, unless they follow `->`.
+static ParseResult parseResultTypes(OpAsmParser &parser,
+                                    ArrayRef<Type> operands,
+                                    SmallVectorImpl<Type> &results) {
+  if (succeeded(parser.parseOptionalArrow()))
+    return parser.parseTypeList(results);
+  results.assign(operands);
+  return success();
+}
+
+static void printResultTypes(OpAsmPrinter &printer, Operation *,
+                             TypeRange operands, TypeRange results) {
+  if (operands != results)
+    llvm::interleaveComma(results, printer << " -> ");
+}
+
 static ParseResult parseAxes(OpAsmParser &parser, ArrayAttr &attr) {
   SmallVector<AxisAttr> axes;
   if (parseAxisList(parser, axes))

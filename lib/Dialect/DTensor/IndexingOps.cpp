@@ -91,10 +91,29 @@ LogicalResult ScatterOp::verify() {
   return verifyBody(*this, {element, element}, element);
 }
 
+LogicalResult ScanOp::verify() {
+  if (getDimension() >= getRank(getType()))
+    return emitOpError() << "dim " << getDimensionAttr().getInt()
+                         << " is out of range";
+  Type element = getType().getElementType();
+  return verifyBody(*this, {element, element}, element);
+}
+
 LogicalResult SortOp::verify() {
   if (getDimension() >= getRank(getInputs().front().getType()))
     return emitOpError() << "dim " << getDimensionAttr().getInt()
                          << " is out of range";
+  if (getNumResults() != getNumOperands() ||
+      getRank(getType(0)) != getRank(getOperand(0).getType()))
+    return emitOpError("needs a result of the same rank for each operand");
+  for (auto [input, result] :
+       llvm::zip_equal(getOperandTypes(), getResultTypes())) {
+    SmallVector<int64_t> shape(cast<ShapedType>(input).getShape());
+    shape[getDimension()] = std::min(shape[getDimension()], getLimit());
+    if (result != cast<ShapedType>(input).clone(shape))
+      return emitOpError() << result << " is not the start of " << input
+                           << " along dim " << getDimension();
+  }
   SmallVector<Type> arguments;
   for (Type type : getOperandTypes())
     arguments.append(2, getElementTypeOrSelf(type));

@@ -85,11 +85,18 @@ FactorSplit OpRule::project(const Tensor &tensor,
       if (getNumShards(split[index]) != factor.size)
         break;
     }
+    if (axes.empty() || dim.empty() || !factors[dim.front()].needsEvenSplit ||
+        !factors[dim.front()].isWindowed)
+      continue;
+    for (unsigned index : dim)
+      split[index].clear();
+    split[dim.front()] = dimAxes;
   }
   return split;
 }
 
-/// A minor factor of a dim can be split only once the major ones are used up.
+/// A minor factor of a dim can be split only once the major ones are used up,
+/// and evenly so.
 bool OpRule::isContiguous(const FactorSplit &split) const {
   auto isUsedUp = [&](unsigned factor) {
     return getNumShards(split[factor]) == factors[factor].size;

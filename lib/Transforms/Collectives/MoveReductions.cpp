@@ -57,7 +57,7 @@ void ReductionMover::define(Value value, Value part, Value rest) {
 void ReductionMover::visitStructured(linalg::LinalgOp op) {
   if (llvm::none_of(op.getBlock()->getArguments(),
                     [&](Value scalar) { return changes(scalar); }) &&
-      !(op->getNumResults() == 1 && changes(op->getResult(0))))
+      (op->getNumResults() != 1 || !changes(op->getResult(0))))
     return;
 
   // A scalar that is to be reduced becomes one more input.

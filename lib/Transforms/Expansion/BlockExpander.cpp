@@ -8,6 +8,8 @@
 
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 
+#include "dtensor/Utils/Tensors.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -90,6 +92,30 @@ Value BlockExpander::getLocalEmpty(Value global, const Layout &layout) {
   return tensor::EmptyOp::create(builder, userLoc, type, dynamicSizes);
 }
 
+void BlockExpander::warnOfGather(Operation *op, Value global,
+                                 const Layout &layout) {
+  std::optional<Layout> held = getLayout(global);
+  double bytes = getLocalCost(global, layout);
+  if (!held || held->getSplitAxes().empty() || bytes == 0)
+    return;
+  auto describe = [&](const Layout &end) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    printDimList(os, LayoutAttr::get(mesh, end).getDims());
+    return text;
+  };
+  emitWarning(op->getLoc())
+      << "'" << op->getName() << "' cannot keep its " << global.getType()
+      << " split, and gathers it from " << describe(*held) << " to "
+      << describe(layout) << ": each device sends "
+      << static_cast<int64_t>(std::llround(bytes)) << " bytes";
+}
+
+void BlockExpander::finish(Operation *function) {
+  eraseDeadOps(function);
+  halos.finish(function);
+}
+
 double BlockExpander::getLocalCost(Value global, const Layout &layout) {
   const Family &family = *entries.at(global).family;
   return family.recipe ? 0
@@ -117,6 +143,7 @@ Operation *BlockExpander::cloneLocal(Operation *op, ValueRange operands,
                                      TypeRange resultTypes) {
   IRMapping captured;
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
+    warnOfGather(op, use->get(), Layout(getRank(use->get().getType())));
     captured.map(use->get(), getReplicated(use->get()));
   });
   Operation *copy = builder.clone(*op, captured);
@@ -141,8 +168,10 @@ void BlockExpander::expandReplicated(Operation *op) {
     emitRemark(op->getLoc())
         << "'" << op->getName() << "' has no SPMD rule, so it runs replicated";
 
-  auto operands = llvm::map_to_vector(
-      op->getOperands(), [&](Value value) { return getReplicated(value); });
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value value) {
+    warnOfGather(op, value, Layout(getRank(value.getType())));
+    return getReplicated(value);
+  });
   Operation *copy = cloneLocal(op, operands, op->getResultTypes());
 
   for (auto [global, local] :

@@ -8,6 +8,7 @@
 #define DTENSOR_LIB_TRANSFORMS_EXPANSION_BLOCKEXPANDER_H
 
 #include "RelayoutBuilder.h"
+#include "WindowBuilder.h"
 #include "dtensor/Analysis/FreeValues.h"
 #include "dtensor/Dialect/DTensor/SpmdExpander.h"
 
@@ -22,11 +23,15 @@ public:
   BlockExpander(MeshAttr mesh, SymbolTableCollection &symbols,
                 const Routes &routes)
       : builder(mesh.getContext()), mesh(mesh), symbols(symbols),
-        routes(routes), relayouts(builder, mesh),
+        routes(routes), relayouts(builder, mesh), halos(mesh),
         userLoc(builder.getUnknownLoc()) {}
 
   /// Blames the relayouts built from now on on `loc`.
   void setUserLoc(Location loc) { userLoc = loc; }
+
+  /// Removes what no result needs from `function`, which has been expanded, and
+  /// builds the exchanges that were held back.
+  void finish(Operation *function);
 
   OpBuilder &getBuilder() override { return builder; }
   MeshAttr getMesh() override { return mesh; }
@@ -36,6 +41,11 @@ public:
   std::optional<Layout> getWantedLayout(Value global) override;
   Value getLocal(Value global, const Layout &layout) override;
   Value getLocalEmpty(Value global, const Layout &layout) override;
+  Value getWindows(Value local, const Sharding &held, const Sharding &wanted,
+                   const Windows &windows) override {
+    return halos.request(builder, userLoc, local, held, wanted, windows);
+  }
+  void warnOfGather(Operation *op, Value global, const Layout &layout) override;
   double getLocalCost(Value global, const Layout &layout) override;
   double getRelayoutCost(Type globalType, const Layout &from,
                          const Layout &to) override;
@@ -76,6 +86,7 @@ private:
   SymbolTableCollection &symbols;
   const Routes &routes;
   RelayoutBuilder relayouts;
+  WindowBuilder halos;
   Location userLoc;
   FreeValues freeValues;
   std::deque<Family> families;

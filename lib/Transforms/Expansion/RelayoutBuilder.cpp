@@ -6,8 +6,8 @@
 
 #include "RelayoutBuilder.h"
 
+#include "WindowBuilder.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-#include "dtensor/Planner/Reblock.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
@@ -125,63 +125,15 @@ Value RelayoutBuilder::createStep(Location loc, Value local,
   return createReblock(loc, local, shape, to, to.getLocalShape(shape));
 }
 
-/// Moves the block boundaries of `dim`. In each round a device passes on a
-/// piece of a fixed width, cut to cover what its receiver needs. Every piece
-/// lands at its true place in a scratch tensor, whose margins catch what is not
-/// needed.
-static Value createDimReblock(OpBuilder &builder, Location loc, Value local,
-                              unsigned dim, MeshAttr mesh, ArrayRef<Axis> axes,
-                              const Reblock &reblock) {
-  SmallVector<Reblock::Round> rounds = reblock.getRounds();
-  int64_t margin = std::min(reblock.from, reblock.to);
-  int64_t drift = reblock.to - reblock.from;
-
-  auto sizes = tensor::getMixedSizes(builder, loc, local);
-  sizes[dim] = builder.getIndexAttr(margin + reblock.to + margin);
-  Value scratch = createFilled(
-      builder, loc, sizes,
-      createZero(builder, loc, getTensorType(local).getElementType()));
-  Value coordinate = CoordinateOp::create(builder, loc, mesh, axes);
-
-  for (const Reblock::Round &round : rounds) {
-    // Where the receiver's new block starts within the sender's old one, as
-    // each of the two works it out.
-    Value atSender = createAffine(builder, loc, coordinate, drift,
-                                  -round.distance * reblock.to);
-    Value atReceiver = createAffine(builder, loc, coordinate, drift,
-                                    -round.distance * reblock.from);
-    auto getCut = [&](Value start) {
-      return createClamp(builder, loc, start, 0, reblock.from - round.width);
-    };
-
-    Value piece = createSliceAlong(builder, loc, local, dim, getCut(atSender),
-                                   round.width);
-    if (round.distance != 0)
-      piece = CollectivePermuteOp::create(builder, loc, piece, mesh, axes,
-                                          round.pairs);
-    Value place =
-        arith::SubIOp::create(builder, loc, getCut(atReceiver), atReceiver);
-    place =
-        createClamp(builder, loc, createAffine(builder, loc, place, 1, margin),
-                    0, margin + reblock.to);
-    scratch = createInsertAlong(builder, loc, piece, scratch, dim, place);
-  }
-  return createSliceAlong(builder, loc, scratch, dim,
-                          builder.getIndexAttr(margin), reblock.to);
-}
-
 Value RelayoutBuilder::createReblock(Location loc, Value local,
                                      ArrayRef<int64_t> shape,
                                      const Sharding &sharding,
                                      ArrayRef<int64_t> blockShape) {
-  for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
-    int64_t from = getTensorType(local).getDimSize(dim);
-    if (!axes.empty() && from != blockShape[dim])
-      local = createDimReblock(
-          builder, loc, local, dim, mesh, axes,
-          {shape[dim], getNumShards(axes), from, blockShape[dim]});
-  }
-  return local;
+  ArrayRef<int64_t> from = getTensorType(local).getShape();
+  if (from == blockShape)
+    return local;
+  return createWindows(builder, loc, mesh, local, sharding, sharding,
+                       getReblockWindows(shape, sharding, from, blockShape));
 }
 
 /// A device that already holds its new block keeps it. Each of the others gets

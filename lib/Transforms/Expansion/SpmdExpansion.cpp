@@ -8,7 +8,6 @@
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Transforms/Passes.h"
-#include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -83,7 +82,7 @@ static LogicalResult expandBody(func::FuncOp function, MeshAttr mesh,
   }
   builder.insert(terminator->clone())->setOperands(returned);
   global->erase();
-  eraseDeadOps(function);
+  expander.finish(function);
   return success();
 }
 

@@ -133,7 +133,7 @@ func.func @sort_dim(%a: tensor<4xi1>) {
 // -----
 
 func.func @sort_shapes(%a: tensor<4xi1>, %b: tensor<5xi1>) {
-  // expected-error @below {{requires the same shape for all operands and results}}
+  // expected-error @below {{requires the same shape for all operands}}
   %0:2 = dtensor.sort %a, %b along 0 {
   ^bb0(%l: i1, %r: i1, %c: i1, %d: i1):
     dtensor.yield %r : i1
@@ -155,6 +155,6 @@ func.func @comparator_result(%a: tensor<4xi32>) {
 // -----
 
 func.func @stray_yield(%a: f32) {
-  // expected-error @below {{expects parent op to be one of 'dtensor.scatter, dtensor.sort'}}
+  // expected-error @below {{expects parent op to be one of 'dtensor.scan, dtensor.scatter, dtensor.sort'}}
   dtensor.yield %a : f32
 }

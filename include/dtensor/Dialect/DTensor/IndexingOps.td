@@ -87,13 +87,12 @@ def DTensor_ScatterOp : DTensor_Op<"scatter", [
 }
 
 def DTensor_SortOp : DTensor_Op<"sort", [
-    RecursiveMemoryEffects, SameOperandsAndResultShape,
-    RangedTypesMatchWith<"each result has the type of its operand", "inputs",
-                         "results", "llvm::make_range($_self.begin(), $_self.end())">]> {
+    RecursiveMemoryEffects, SameOperandsShape]> {
   let summary = "sorts tensors together along a dim";
   let description = [{
     The region takes two elements of each operand in turn, and yields whether
-    the first goes before the second. The sort is stable.
+    the first goes before the second. The sort is stable. With result types that
+    are shorter along the dim, after `->`, it gives only the first elements.
 
     ```mlir
     %sorted = dtensor.sort %keys along 0 {
@@ -105,6 +104,7 @@ def DTensor_SortOp : DTensor_Op<"sort", [
 
     Constraints:
     - The operands have one shape, and `dimension` is one of its dims.
+    - Each result is like its operand, but all may be equally shorter on that dim.
     - The region takes two elements of each operand and yields an `i1`.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs,
@@ -113,13 +113,52 @@ def DTensor_SortOp : DTensor_Op<"sort", [
   let regions = (region SizedRegion<1>:$comparator);
   let assemblyFormat = [{
     $inputs `along` $dimension attr-dict-with-keyword $comparator
-    `:` type($inputs)
+    `:` type($inputs) `` custom<ResultTypes>(ref(type($inputs)), type($results))
+  }];
+  let extraClassDeclaration = [{
+    /// The number of elements that the results keep along the dim.
+    int64_t getLimit() {
+      return cast<ShapedType>(getType(0)).getDimSize(getDimension());
+    }
+  }];
+}
+
+def DTensor_ScanOp : DTensor_Op<"scan", [
+    RecursiveMemoryEffects, AllTypesMatch<["input", "result"]>,
+    TypesMatchWith<"the identity is an element", "input", "identity",
+                   "::llvm::cast<::mlir::ShapedType>($_self).getElementType()">]> {
+  let summary = "gives the running reductions along a dim";
+  let description = [{
+    Each element of the result combines the input's elements up to and including
+    its own, or with `reverse` from the end down to it. The region takes the
+    running value and an element. It must be associative, and leave a value
+    unchanged when it combines it with `identity`.
+
+    ```mlir
+    %sums = dtensor.scan %x, %zero along 1 {
+    ^bb0(%sum: f32, %element: f32):
+      %next = arith.addf %sum, %element : f32
+      dtensor.yield %next : f32
+    } : tensor<4x8xf32>
+    ```
+
+    Constraints:
+    - `dimension` is a dim of the input.
+    - The region takes two elements and yields one.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$input, AnyType:$identity,
+                       I64Attr:$dimension, UnitAttr:$reverse);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $input `,` $identity `along` $dimension (`reverse` $reverse^)?
+    attr-dict-with-keyword $combiner `:` type($input)
   }];
 }
 
 def DTensor_YieldOp : DTensor_Op<"yield", [
-    Pure, Terminator, ParentOneOf<["ScatterOp", "SortOp"]>]> {
-  let summary = "ends the region of a scatter or a sort";
+    Pure, Terminator, ParentOneOf<["ScanOp", "ScatterOp", "SortOp"]>]> {
+  let summary = "ends the region of a scan, a scatter or a sort";
   let arguments = (ins AnyType:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
   let hasVerifier = 0;

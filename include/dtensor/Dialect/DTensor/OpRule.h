@@ -25,6 +25,9 @@ public:
     Parallel,
     /// The results lack the factor; splitting it leaves them partial.
     Reduced,
+    /// The results lack the factor; if it is split, the op's expander combines
+    /// the devices' shares by a small exchange.
+    Exchanged,
     /// The op needs all of it.
     Whole,
   };
@@ -34,6 +37,11 @@ public:
     FactorKind kind;
     /// Whether it can be split only into blocks with no padding.
     bool needsEvenSplit = false;
+    /// Whether its dims differ in size or are shifted against each other, so
+    /// that their blocks do not line up. The op's expander then moves what
+    /// crosses a boundary. If the factor also `needsEvenSplit`, that is its way
+    /// out when the axes do not divide its dim.
+    bool isWindowed = false;
   };
 
   enum class Role {

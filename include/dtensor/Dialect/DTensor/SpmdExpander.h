@@ -9,6 +9,7 @@
 
 #include "dtensor/Dialect/DTensor/Channels.h"
 #include "dtensor/Dialect/DTensor/OpRule.h"
+#include "dtensor/Planner/WindowPlanner.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/SymbolTable.h"
@@ -74,6 +75,16 @@ public:
 
   /// A tensor with the shape of that block and undefined contents.
   virtual Value getLocalEmpty(Value global, const Layout &layout) = 0;
+
+  /// The device's `windows`, which are split by `wanted`, of a tensor whose
+  /// block under `held` is `local`. Windows of one block share their exchange.
+  virtual Value getWindows(Value local, const Sharding &held,
+                           const Sharding &wanted, const Windows &windows) = 0;
+
+  /// Tells the user that `op` cannot work on `global` as it is split, if
+  /// bringing it to `layout` sends anything.
+  virtual void warnOfGather(Operation *op, Value global,
+                            const Layout &layout) = 0;
 
   /// The bytes that `getLocal` would send.
   virtual double getLocalCost(Value global, const Layout &layout) = 0;

@@ -1,0 +1,103 @@
+//===- LinalgWindows.cpp - Convolutions, windows and reversals ------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "LinalgWindows.h"
+#include "Windows.h"
+#include "dtensor/Utils/Tensors.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+namespace {
+/// An index as a constant plus a multiple of each loop.
+struct LinearIndex {
+  LinearIndex(AffineExpr index, unsigned numLoops) {
+    AffineMap map = AffineMap::get(numLoops, 0, index);
+    SmallVector<int64_t> point(numLoops);
+    constant = map.compose(point).front();
+    for (int64_t &loop : point) {
+      loop = 1;
+      steps.push_back(map.compose(point).front() - constant);
+      loop = 0;
+    }
+  }
+
+  /// The least and the greatest index, when the loops make `trips`.
+  std::pair<int64_t, int64_t> getRange(ArrayRef<int64_t> trips) const {
+    int64_t least = constant, greatest = constant;
+    for (auto [step, count] : llvm::zip_equal(steps, trips))
+      (step < 0 ? least : greatest) += step * (count - 1);
+    return {least, greatest};
+  }
+
+  int64_t constant;
+  SmallVector<int64_t> steps;
+};
+} // namespace
+
+std::optional<unsigned> dtensor::findSlidingLoop(linalg::LinalgOp op,
+                                                 AffineExpr index) {
+  bool isLinear = index.isPureAffine();
+  index.walk([&](AffineExpr part) {
+    isLinear &= isa<AffineDimExpr, AffineConstantExpr>(part) ||
+                part.getKind() == AffineExprKind::Add ||
+                part.getKind() == AffineExprKind::Mul;
+  });
+  SmallVector<int64_t> trips = op.getStaticLoopRanges();
+  if (!isLinear || op.hasDynamicShape() || llvm::is_contained(trips, 0))
+    return std::nullopt;
+
+  std::optional<unsigned> best;
+  int64_t furthest = 0;
+  LinearIndex linear(index, trips.size());
+  for (auto [loop, step, count] : llvm::enumerate(linear.steps, trips)) {
+    if (int64_t reach = std::abs(step) * (count - 1); reach > furthest) {
+      furthest = reach;
+      best = loop;
+    }
+  }
+  return best;
+}
+
+SmallVector<AffineMap> dtensor::readWindows(linalg::LinalgOp op,
+                                            LocalOp &local) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  SmallVector<int64_t> trips = op.getStaticLoopRanges(), localTrips;
+  for (unsigned loop : llvm::seq(trips.size()))
+    localTrips.push_back(local.getBlockSize(loop));
+
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    unsigned number = input->getOperandNumber();
+    const OpRule::Tensor &tensor = local.rule.operands[number];
+    Sharding sharding = local.rule.getSharding(tensor, local.split);
+    SmallVector<AffineExpr> indices(maps[number].getResults());
+    Windows windows;
+    for (auto [dim, index] : llvm::enumerate(indices)) {
+      if (sharding.dims[dim].empty() || isa<AffineDimExpr>(index))
+        continue;
+      if (windows.empty())
+        windows =
+            getBlockWindows(getTensorType(input->get()).getShape(), sharding);
+      unsigned loop = tensor.dims[dim].front();
+      LinearIndex linear(index, trips.size());
+      auto [least, greatest] = linear.getRange(localTrips);
+      Window &window = windows[dim];
+      for (auto [shard, start] : llvm::enumerate(window.starts))
+        start = least + static_cast<int64_t>(shard) * localTrips[loop] *
+                            linear.steps[loop];
+      window.width = greatest - least + 1;
+      std::tie(window.begin, window.end) = linear.getRange(trips);
+      ++window.end;
+      index = index - least;
+    }
+    if (windows.empty())
+      continue;
+    maps[number] = AffineMap::get(trips.size(), 0, indices, op.getContext());
+    local.operands[number] =
+        WindowReader(local.context, op, sharding).read(input->get(), windows);
+  }
+  return maps;
+}
