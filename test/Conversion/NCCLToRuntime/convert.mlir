@@ -15,6 +15,10 @@ func.func @step(%a: memref<6xf32>, %b: memref<6xf32>, %peer: index) {
     nccl.recv %b count 6 float32 peer %peer : memref<6xf32>
   }
   // CHECK: call @dtensorGroupEnd
+  // CHECK: %[[DONE:.*]] = call @dtensorRecord()
+  %done = nccl.record
+  // CHECK: call @dtensorWait(%[[DONE]])
+  nccl.wait %done for %a, %b : memref<6xf32>, memref<6xf32>
   return
 }
 

@@ -141,3 +141,47 @@ func.func @negative_source(%a: memref<4xf32>) {
       : (memref<4xf32>) -> ()
   return
 }
+
+// -----
+
+func.func @all_to_all_too_few_buffers(%x: memref<3xf32>) {
+  // expected-error @below {{has no split_dimension, and so needs 2 inputs of one type}}
+  "lmhlo.all_to_all"(%x, %x) <{replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}> : (memref<3xf32>, memref<3xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @global_ids_without_a_channel(%x: memref<4xf32>) {
+  // expected-error @below {{use_global_device_ids needs a channel_id and groups}}
+  "lmhlo.collective_broadcast"(%x, %x) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>, use_global_device_ids = true}
+      : (memref<4xf32>, memref<4xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @global_ids_without_groups(%x: memref<4xf32>) {
+  // expected-error @below {{use_global_device_ids needs a channel_id and groups}}
+  "lmhlo.collective_broadcast"(%x, %x) {replica_groups = dense<> : tensor<0x0xi64>, use_global_device_ids = true,
+      channel_id = {handle = 1, type = 0}} : (memref<4xf32>, memref<4xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @region_on_vectors(%x: memref<4xf32>) {
+  // expected-error @below {{region must take two 'f32' and return one}}
+  "lmhlo.all_reduce"(%x, %x) <{replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>}> ({
+  ^bb0(%a: tensor<4xf32>, %b: tensor<4xf32>):
+    "mhlo.return"(%a) : (tensor<4xf32>) -> ()
+  }) : (memref<4xf32>, memref<4xf32>) -> ()
+  return
+}
+
+// -----
+
+func.func @terminator_with_results() -> i32 {
+  // expected-error @below {{cannot end a function that has results}}
+  "lmhlo.terminator"() : () -> ()
+}

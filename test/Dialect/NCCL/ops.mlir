@@ -35,3 +35,14 @@ func.func @point_to_point(%a: memref<6xbf16>, %b: memref<6xbf16>) {
   }
   return
 }
+
+// CHECK-LABEL: @events
+func.func @events(%a: memref<6xf32>, %b: memref<2xi8>) {
+  // CHECK-NEXT: %[[DONE:.*]] = nccl.record
+  %done = nccl.record
+  // CHECK-NEXT: nccl.wait %[[DONE]] for %arg0, %arg1 : memref<6xf32>, memref<2xi8>
+  nccl.wait %done for %a, %b : memref<6xf32>, memref<2xi8>
+  // CHECK-NEXT: nccl.wait %[[DONE]]{{$}}
+  nccl.wait %done
+  return
+}
