@@ -407,6 +407,33 @@ def test_a_send_is_located_at_its_copy():
     assert re.search(line, location)
 
 
+class TestNeedlessWork:
+    def test_a_copy_that_nothing_uses_is_not_sent(self):
+        step = dtensor.jit(lambda x: (copy_to_mesh(x, ROWS_B), x + 1)[1], in_shardings=ROWS_A)
+        assert not step.plan(X).collectives
+
+    def test_a_gradient_comes_back_in_the_layout_of_its_argument(self):
+        gradient = jax.grad(lambda x: jnp.sin(copy_to_mesh(x, ROWS_B)).sum())
+        assert check(gradient, X, in_shardings=ROWS_A).layout.endswith("[x, _]>")
+
+    def test_a_loop_keeps_no_values_just_to_name_their_mesh(self):
+        def body(carry, _):
+            return copy_to_mesh(copy_to_mesh(2 * carry, ROWS_B) * 3, ROWS_A), None
+
+        gradient = jax.grad(lambda x: lax.scan(body, x, length=1000)[0].sum())
+        assert dtensor.jit(gradient, in_shardings=ROWS_A).plan(X).peak_memory < 20 * X.nbytes
+
+
+def test_a_device_in_two_meshes_counts_what_it_sends_in_both():
+    swapped = Layout(Mesh({"x": 2}, devices=[1, 0]), P("x"))
+    step = dtensor.jit(
+        lambda x: copy_to_mesh(x, swapped), in_shardings=ROWS_A, out_shardings=ROWS_A
+    )
+    step(X)
+    assert [stats.bytes_sent for stats in step.last_stats] == [X.nbytes] * 2
+    assert step.last_bytes_sent == step.plan(X).bytes_sent == X.nbytes
+
+
 def test_the_pipeline_example_learns_and_agrees_with_jax():
     example = Path(__file__).parents[2] / "examples" / "pipeline.py"
     result = subprocess.run([sys.executable, example], capture_output=True, text=True, check=False)

@@ -215,3 +215,17 @@ func.func @other(%s: f32) attributes {dtensor.mesh = #b} {
   %0 = dtensor.recv "there" <#b, []> : f32
   return
 }
+
+// -----
+
+#a = #dtensor.mesh<x = 2>
+#b = #dtensor.mesh<y = 3>
+func.func private @on_b(%t: tensor<f32>) -> tensor<f32> attributes {dtensor.mesh = #b} {
+  return %t : tensor<f32>
+}
+// expected-note @below {{that operand is made here}}
+func.func @callee_keeps_its_mesh(%t: tensor<f32> {dtensor.layout = #dtensor.layout<#a, []>}) -> tensor<f32> {
+  // expected-error @below {{is on #dtensor.mesh<y = 3>, but has an operand on #dtensor.mesh<x = 2>}}
+  %0 = call @on_b(%t) : (tensor<f32>) -> tensor<f32>
+  return %0 : tensor<f32>
+}
