@@ -91,7 +91,9 @@ Constant *mlir::dtensor::emulateKernels(Module &host) {
   }
   Constant *table =
       createGlobal(host, ConstantStruct::getAnon(host.getContext(), threads));
-  return createGlobal(host, ConstantStruct::getAnon({b.getInt64(0), table}));
+  return createGlobal(host,
+                      ConstantStruct::getAnon(
+                          {b.getInt64(0), table, b.getInt64(threads.size())}));
 }
 
 /// Adds the entry point that finds its thread's number and runs `kernel`.
@@ -140,8 +142,10 @@ createGpuMachine(const std::string &arch) {
       version < 75)
     return createStringError("'" + arch +
                              "' is not a GPU architecture from sm_75 on");
+  // CUDA 12.8 reads PTX up to 8.7. For a later GPU, LLVM picks the version.
+  StringRef features = version <= 100 || version == 120 ? "+ptx87" : "";
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
-      triple, arch, "+ptx88", TargetOptions(), std::nullopt));
+      triple, arch, features, TargetOptions(), std::nullopt));
 }
 
 Expected<std::string> mlir::dtensor::compileKernels(const Module &host,

@@ -18,6 +18,7 @@
 using namespace dtensor_runtime;
 
 static constexpr double kDefaultTimeoutSeconds = 600;
+static constexpr std::chrono::milliseconds kPeriod(100);
 
 static std::atomic<bool> wasTerminated = false;
 static struct sigaction previousAction;
@@ -30,7 +31,8 @@ double dtensor_runtime::getNumberFromEnvironment(
       continue;
     char *end = nullptr;
     double number = std::strtod(text, &end);
-    if (end == text || *end != '\0' || std::isnan(number) || number < 0 || number >= 0x1p31)
+    if (end == text || *end != '\0' || std::isnan(number) || number < 0 ||
+        number >= 0x1p31)
       throw Error(std::string(name) +
                   " must be a number that is not negative, " + "but is '" +
                   text + "'");
@@ -40,9 +42,8 @@ double dtensor_runtime::getNumberFromEnvironment(
 }
 
 Watchdog::Watchdog(int64_t rank, std::function<void()> poll)
-    : rank(rank), poll(std::move(poll)),
-      timeout(getNumberFromEnvironment({"DTENSOR_TIMEOUT"},
-                                       kDefaultTimeoutSeconds)) {
+    : rank(rank), timeout(getNumberFromEnvironment({"DTENSOR_TIMEOUT"},
+                                                   kDefaultTimeoutSeconds)) {
   if (timeout.count() == 0)
     throw Error("DTENSOR_TIMEOUT must be more than zero");
   struct sigaction action = {};
@@ -50,6 +51,14 @@ Watchdog::Watchdog(int64_t rank, std::function<void()> poll)
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, &previousAction);
   std::thread([this] { watch(); }).detach();
+  if (!poll)
+    return;
+  std::thread([poll = std::move(poll)] {
+    while (true) {
+      std::this_thread::sleep_for(kPeriod);
+      poll();
+    }
+  }).detach();
 }
 
 Watchdog::Ticket Watchdog::begin(std::string what) {
@@ -88,9 +97,7 @@ void Watchdog::fail(const std::string &event, const std::string &cause) {
 
 void Watchdog::watch() {
   while (true) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    if (poll)
-      poll();
+    std::this_thread::sleep_for(kPeriod);
     if (wasTerminated.exchange(false)) {
       report("was stopped", "another rank may have failed");
       sigaction(SIGTERM, &previousAction, nullptr);

@@ -38,8 +38,8 @@ public:
     Ticket ticket;
   };
 
-  /// The thread calls `poll` ten times a second. Throws if the time-out is set
-  /// to no positive number.
+  /// A second thread calls `poll` ten times a second, so it may block. Throws
+  /// if the time-out is set to no positive number.
   explicit Watchdog(int64_t rank, std::function<void()> poll = nullptr);
 
   Ticket begin(std::string what);
@@ -57,7 +57,6 @@ private:
   void report(const std::string &event, const std::string &cause);
 
   int64_t rank;
-  std::function<void()> poll;
   std::chrono::duration<double> timeout;
 
   std::mutex mutex;

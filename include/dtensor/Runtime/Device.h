@@ -67,6 +67,7 @@ struct EmulatedKernels {
   /// Zeros, so that a real driver sees empty PTX.
   int64_t guard;
   const Kernel *kernels;
+  int64_t count;
 };
 
 } // namespace dtensor_runtime

@@ -79,9 +79,17 @@ ThreadMapper::ThreadMapper(linalg::GenericOp op)
   };
   bool hasThreads = !isNested && op.getNumDpsInits() != 0 &&
                     !op.getBody()->walk(stopAtWrite).wasInterrupted();
+  SmallVector<unsigned> reductions;
+  op.getReductionDims(reductions);
   for (auto [dim, iterator] : llvm::enumerate(op.getIteratorTypesArray())) {
     auto tellsApart = [&, dim = dim](OpOperand &init) {
-      return op.getMatchingIndexingMap(&init).isFunctionOfDim(dim);
+      return llvm::any_of(
+          op.getMatchingIndexingMap(&init).getResults(), [&](AffineExpr index) {
+            return index.isFunctionOfDim(dim) &&
+                   llvm::none_of(reductions, [&](unsigned other) {
+                     return index.isFunctionOfDim(other);
+                   });
+          });
     };
     bool isParallel = hasThreads && linalg::isParallelIterator(iterator) &&
                       llvm::all_of(op.getDpsInitsMutable(), tellsApart);
@@ -271,6 +279,13 @@ struct MapToThreadsPass : dtensor::impl::MapToThreadsBase<MapToThreadsPass> {
     IRRewriter rewriter(&getContext());
     getOperation().walk(
         [&](memref::CopyOp copy) { replaceByMappedCopy(rewriter, copy); });
+    // The GPU cannot reach the host's stack.
+    getOperation().walk([&](memref::AllocaOp op) {
+      rewriter.setInsertionPoint(op);
+      if (!op->getParentOfType<linalg::LinalgOp>())
+        rewriter.replaceOpWithNewOp<memref::AllocOp>(op, op.getType(),
+                                                     op.getDynamicSizes());
+    });
     DenseSet<Operation *> blasOps = findBlasOps(getOperation());
     auto map = [&](linalg::LinalgOp op) {
       return blasOps.contains(op) ? WalkResult::advance()

@@ -11,6 +11,7 @@
 #include "../KernelTable.h"
 #include "Threads.h"
 #include "dtensor/Codegen/Passes.h"
+#include "dtensor/Conversion/Passes.h"
 #include "dtensor/Utils/Buffers.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -167,7 +168,9 @@ struct OutlineGpuKernelsPass
     SymbolTable symbols(getOperation());
     KernelTable kernels(symbols, kGpuKernelPrefix);
     for (auto function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (failed(split(function, symbols, kernels)))
+      // The tables that split the communicators are for the host.
+      if (function.getName() != kInitFunction &&
+          failed(split(function, symbols, kernels)))
         return signalPassFailure();
     for (func::FuncOp kernel : kernels.getKernels())
       if (failed(makeThread(kernel)))

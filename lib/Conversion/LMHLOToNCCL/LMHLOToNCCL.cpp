@@ -64,6 +64,9 @@ private:
   StringRef getComm(Location loc, DenseIntElementsAttr groups);
   FailureOr<int64_t> getLargestGroup(Operation *op,
                                      DenseIntElementsAttr groups);
+  int64_t getNumReplicas(Operation *op);
+  template <typename OpT>
+  LogicalResult verifyMembers(OpT op, Value whole, int64_t members);
   Value createGroupSize(Location loc, DenseIntElementsAttr groups);
 
   IRRewriter rewriter;
@@ -82,16 +85,32 @@ StringRef Lowering::getComm(Location loc, DenseIntElementsAttr groups) {
   return name.getValue();
 }
 
+/// Zero if it is not known.
+int64_t Lowering::getNumReplicas(Operation *op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  MeshAttr mesh = function ? getOwnMesh(function) : nullptr;
+  return mesh && !function->hasAttr(DTensorDialect::kProgramAttr)
+             ? mesh.getNumDevices()
+             : numReplicas;
+}
+
+/// With empty groups, the verifier took the size of the group from the shapes.
+template <typename OpT>
+LogicalResult Lowering::verifyMembers(OpT op, Value whole, int64_t members) {
+  int64_t count = getNumReplicas(op);
+  if (!op.getReplicaGroups().empty() || count == 0 || count == members ||
+      getNumBytes(whole) == 0)
+    return success();
+  return op.emitOpError() << "has buffers for " << members
+                          << " replicas, but there are " << count;
+}
+
 FailureOr<int64_t> Lowering::getLargestGroup(Operation *op,
                                              DenseIntElementsAttr groups) {
   if (!groups.empty())
     return groups.getType().getDimSize(1);
-  auto function = op->getParentOfType<func::FuncOp>();
-  if (MeshAttr mesh = function ? getOwnMesh(function) : nullptr;
-      mesh && !function->hasAttr(DTensorDialect::kProgramAttr))
-    return mesh.getNumDevices();
-  if (numReplicas > 0)
-    return numReplicas;
+  if (int64_t count = getNumReplicas(op); count > 0)
+    return count;
   return op->emitOpError("needs the number of replicas, which its empty groups "
                          "do not give; set the option num-replicas");
 }
@@ -208,6 +227,8 @@ LogicalResult Lowering::lower(lmhlo::ReduceScatterOp op, Staging &staging) {
   for (auto [input, output] :
        llvm::zip_equal(op.getInputs(), op.getOutputs())) {
     Blocks blocks = getBlocks(input, output, op.getScatterDimension());
+    if (failed(verifyMembers(op, input, blocks.count)))
+      return failure();
     exchanges.push_back(
         {staging.stageInput(input, blocks),
          native ? staging.stageOutput(output)
@@ -229,11 +250,14 @@ LogicalResult Lowering::lower(lmhlo::ReduceScatterOp op, Staging &staging) {
 
 LogicalResult Lowering::lower(lmhlo::AllGatherOp op, Staging &staging) {
   SmallVector<Exchange> exchanges;
-  for (auto [input, output] : llvm::zip_equal(op.getInputs(), op.getOutputs()))
+  for (auto [input, output] :
+       llvm::zip_equal(op.getInputs(), op.getOutputs())) {
+    Blocks blocks = getBlocks(output, input, op.getAllGatherDimension());
+    if (failed(verifyMembers(op, output, blocks.count)))
+      return failure();
     exchanges.push_back(
-        {staging.stageInput(input),
-         staging.stageOutput(
-             output, getBlocks(output, input, op.getAllGatherDimension()))});
+        {staging.stageInput(input), staging.stageOutput(output, blocks)});
+  }
   createCalls<nccl::AllGatherOp>(op, exchanges, getBytesSent, kBytes);
   return success();
 }
@@ -262,7 +286,7 @@ void Lowering::lowerTuple(lmhlo::AllToAllOp op, Staging &staging) {
 LogicalResult Lowering::lower(lmhlo::AllToAllOp op, Staging &staging) {
   if (!op.getSplitDimension()) {
     lowerTuple(op, staging);
-    return success();
+    return verifyMembers(op, op.getInputs().front(), op.getInputs().size());
   }
   FailureOr<int64_t> members = getLargestGroup(op, op.getReplicaGroups());
   if (failed(members) || failed(op.verifySplit(*members)))

@@ -155,6 +155,8 @@ void dtensor::createLocalReduction(OpBuilder &builder, Location loc,
                                    Region &computation, Value stack,
                                    Value output, Value count) {
   ArrayRef<int64_t> shape = getBufferType(stack).getShape();
+  if (llvm::is_contained(shape, 0))
+    return;
   AffineMap stackMap = builder.getMultiDimIdentityMap(shape.size());
   auto getMembers = [&](int64_t first, int64_t count) -> Value {
     SmallVector<int64_t> offsets(shape.size(), 0), sizes(shape),

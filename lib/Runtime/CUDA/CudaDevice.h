@@ -24,6 +24,7 @@ public:
 
   /// Makes this the GPU of the calling thread.
   void activate() const { checkCuda(cudaSetDevice(ordinal)); }
+  int getOrdinal() const { return ordinal; }
   cudaStream_t getStream() const { return stream; }
 
   Buffer allocate(size_t size) override;

@@ -62,7 +62,11 @@ static cudaStream_t createUrgentStream() {
 
 NcclStream::NcclStream(CudaDevice &device, int64_t rank)
     : device(device), stream(createUrgentStream()), ready(createEvent()),
-      watchdog(rank, [this] { poll(); }) {}
+      watchdog(rank, [this] {
+        // This fails only once CUDA has shut down.
+        if (cudaSetDevice(this->device.getOrdinal()) == cudaSuccess)
+          poll();
+      }) {}
 
 void NcclStream::adopt(ncclComm_t comm) {
   std::lock_guard lock(mutex);
@@ -73,6 +77,7 @@ void NcclStream::destroyComms() {
   std::unique_lock lock(mutex);
   std::vector<ncclComm_t> owned = std::exchange(comms, {});
   lock.unlock();
+  Watchdog::Scope scope(watchdog, "the end of NCCL");
   for (; !owned.empty(); owned.pop_back())
     ncclCommDestroy(owned.back());
 }
