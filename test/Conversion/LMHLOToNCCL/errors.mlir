@@ -56,3 +56,14 @@ func.func @captured_value(%x: memref<4xf32>, %outside: !t) {
   }) {replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (memref<4xf32>, memref<4xf32>) -> ()
   return
 }
+
+// -----
+
+module attributes {mhlo.num_replicas = 4 : i32} {
+  func.func @buffers_for_fewer_replicas(%in: memref<1xf32>, %out: memref<2xf32>) {
+    // expected-error @below {{has buffers for 2 replicas, but there are 4}}
+    "lmhlo.all_gather"(%in, %out) {replica_groups = dense<> : tensor<0x0xi64>, all_gather_dimension = 0}
+        : (memref<1xf32>, memref<2xf32>) -> ()
+    return
+  }
+}

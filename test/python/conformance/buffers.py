@@ -13,8 +13,8 @@ def shapes():
     """Scalars, empty buffers, several operands, and dims other than the first."""
     program = Program("shapes")
     uneven = [program.bits("i32", *shape) for shape in ((), (0,), (1,), (3,), (3, 0), (5, 7))]
-    program.all_reduce(ADDI, uneven)
-    program.all_reduce(DIGITS, [buffer for buffer in uneven if buffer.value.size])
+    for reducer in (ADDI, DIGITS):
+        program.all_reduce(reducer, uneven)
     program.broadcast(uneven, PAIRS)
     program.all_gather(uneven[1:])
     for buffer in uneven[:2]:
@@ -25,6 +25,7 @@ def shapes():
     program.all_gather([empty], 1)
     program.all_to_all([empty], 1)
     program.reduce_scatter(ADDI, [empty], 1)
+    program.reduce_scatter(DIGITS, [empty], 1)
     target = program.bits("i32", 3, 0)
     program.send_and_recv(empty, target, PAIRS)
     program.expect(target, "an empty send")
