@@ -5,11 +5,13 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.export import Exported
+from jax.tree_util import PyTreeDef
 
 from dtensor.arguments import as_argnums, positions, types_of
 from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
-from dtensor.importer import TensorType, import_stablehlo
+from dtensor.importer import ImportedProgram, import_stablehlo
 from dtensor.mesh import MeshLike, as_mesh
 from dtensor.options import Options, options_text
 from dtensor.plan import Plan
@@ -20,7 +22,7 @@ from dtensor.values import Slot, ValueType, leaf_names
 
 
 def from_stablehlo(
-    source: str | bytes,
+    source: str | bytes | Exported,
     *,
     mesh: MeshLike | None = None,
     in_shardings: Any = None,
@@ -34,7 +36,8 @@ def from_stablehlo(
     """Returns a step that runs `@main` of a StableHLO module, and gives its results as a tuple.
 
     Args:
-        source: The module, as text or bytecode.
+        source: The module, as text or bytecode. For a result of `jax.export`, the step has the
+            function's own positional arguments and results, which the other settings refer to.
         mesh: As in `jit`. A module that declares its own needs none.
         in_shardings: One sharding for all of `@main`'s arguments, or a sequence with one for
             each. None keeps the module's annotation, or lets the partitioner choose.
@@ -48,8 +51,11 @@ def from_stablehlo(
     Raises:
         Error: If the module cannot be imported or partitioned, or a setting does not fit it.
     """
-    if not isinstance(source, str | bytes):
-        raise Error(f"from_stablehlo: expected text or bytecode, got {type(source).__name__}")
+    if not isinstance(source, str | bytes | Exported):
+        raise Error(
+            f"from_stablehlo: expected text or bytecode, got {type(source).__name__} "
+            "(a result of jax.export serves too)"
+        )
     checked_mesh = None if mesh is None else as_mesh(mesh)
     mesh_text = None if checked_mesh is None else checked_mesh.text
     pipeline_options = options_text(options)
@@ -57,16 +63,13 @@ def from_stablehlo(
 
     # Layouts depend on the ranks in the signature, which it takes a first import to learn.
     imported = import_stablehlo(source, mesh=mesh_text, filename=filename)
-    arguments = _slots(imported.arg_types, "args")
-    results = _slots(imported.result_types, "result")
-
-    def layouts(shardings: Any, option: str, slots: list[Slot]) -> list[str | None]:
-        return layouts_for(shardings, option, tuple(range(len(slots))), slots, checked_mesh)
-
-    arg_layouts = layouts(in_shardings, "in_shardings", arguments)
-    result_layouts = layouts(out_shardings, "out_shardings", results)
-    argnums = as_argnums(donate_argnums, "donate_argnums")
-    donated = sorted(positions(argnums, len(arguments), "donate_argnums"))
+    args, outs = _signature_of(source if isinstance(source, Exported) else imported)
+    arguments, results = _slots(args, "args"), _slots(outs, "result")
+    arg_layouts = layouts_for(in_shardings, "in_shardings", args, arguments, checked_mesh)
+    result_layouts = layouts_for(out_shardings, "out_shardings", outs, results, checked_mesh)
+    argnums = positions(as_argnums(donate_argnums, "donate_argnums"), len(args), "donate_argnums")
+    owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
+    donated = [leaf for leaf, owner in enumerate(owners) if owner in argnums]
     if any(arg_layouts) or any(result_layouts) or donated:
         imported = import_stablehlo(
             source,
@@ -79,14 +82,14 @@ def from_stablehlo(
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
     program = Program(imported, arguments, results, may_donate, pipeline_options, backend)
-    return _ImportedStep(program, arguments, len(results))
+    return _ImportedStep(program, arguments, jax.tree.structure(outs))
 
 
 class _ImportedStep(Step):
-    def __init__(self, program: Program, arguments: list[Slot], num_results: int) -> None:
+    def __init__(self, program: Program, arguments: list[Slot], result_tree: PyTreeDef) -> None:
         self._program = program
         self._types = [slot.type for slot in arguments]
-        self._result_tree = jax.tree.structure(tuple(range(num_results)))
+        self._result_tree = result_tree
 
     def plan(self, *args: Any) -> Plan:
         """Returns the plan. The module fixes the argument types, so `args` may be left out."""
@@ -114,8 +117,20 @@ def _fits(value: Any, given: ValueType, wanted: ValueType) -> bool:
     return bool(own_dtype == wanted.dtype)
 
 
-def _slots(types: Sequence[TensorType], root: str) -> list[Slot]:
+def _signature_of(program: Exported | ImportedProgram) -> tuple[tuple[Any, ...], Any]:
+    """Returns the arguments and the results, as pytrees whose leaves have a shape and a dtype."""
+    if not isinstance(program, Exported):
+        return program.arg_types, program.result_types
+    args, keywords = jax.tree.unflatten(program.in_tree, program.in_avals)
+    if keywords:
+        raise Error(
+            f"'{program.fun_name}' was exported with keyword arguments; pass them by position"
+        )
+    return args, jax.tree.unflatten(program.out_tree, program.out_avals)
+
+
+def _slots(tree: Any, root: str) -> list[Slot]:
     return [
-        Slot(f"{root}[{index}]", ValueType(tuple(tensor.shape), np.dtype(tensor.dtype)))
-        for index, tensor in enumerate(types)
+        Slot(name, ValueType(tuple(leaf.shape), leaf.dtype))
+        for name, leaf in zip(leaf_names(tree, root), jax.tree.leaves(tree), strict=True)
     ]

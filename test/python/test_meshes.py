@@ -397,7 +397,7 @@ class TestErrors:
 
     def test_a_library_function_is_blamed_on_the_line_that_calls_the_step(self):
         with pytest.raises(dtensor.Error, match=next_line()):
-            dtensor.jit(jnp.fft.fft, mesh=A).plan(X)
+            dtensor.jit(jnp.linalg.eigh, mesh=A).plan(X)
 
 
 def test_a_send_is_located_at_its_copy():

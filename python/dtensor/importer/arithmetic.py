@@ -73,7 +73,9 @@ def _convert(tensor: Value, target: ir.Type) -> Value:
         real_type = build.tensor_type(shape_of(tensor), source.element_type)
         return _convert(build.value("stablehlo.real", [tensor], real_type), target)
     if isinstance(source, ir.FloatType) and is_integer(target):
-        return build.map_elements(tensor, target, partial(_saturate, target))
+        return build.elementwise([tensor], [target], lambda numbers: [_saturate(target, *numbers)])[
+            0
+        ]
     return build.convert(tensor, target)
 
 

@@ -81,6 +81,12 @@ def constant(number: int, element_type: ir.Type) -> Value:
     return value("stablehlo.constant", [], result_type, value=attribute)
 
 
+def index_constant(number: int) -> Value:
+    """Returns a scalar of type `index`."""
+    index = ir.IndexType.get()
+    return value("arith.constant", [], index, value=ir.IntegerAttr.get(index, number))
+
+
 def fill(scalar: Value, shape: Sequence[int]) -> Value:
     """Returns a tensor whose elements all equal a tensor of rank 0."""
     result_type = tensor_type(shape, element_of(scalar))
@@ -101,6 +107,21 @@ def reshape(tensor: Value, shape: Sequence[int]) -> Value:
     if shape_of(tensor) == list(shape):
         return tensor
     return value("stablehlo.reshape", [tensor], tensor_type(shape, element_of(tensor)))
+
+
+def transpose(tensor: Value, order: Sequence[int]) -> Value:
+    """Puts the dims of `tensor` in the given order, unless they are."""
+    if list(order) == sorted(order):
+        return tensor
+    result_type = tensor_type([shape_of(tensor)[dim] for dim in order], element_of(tensor))
+    return value("stablehlo.transpose", [tensor], result_type, permutation=i64_array(order))
+
+
+def reverse(tensor: Value, dims: Sequence[int]) -> Value:
+    """Reverses `tensor` along `dims`, if there are any."""
+    if not dims:
+        return tensor
+    return value("stablehlo.reverse", [tensor], tensor.type, dimensions=i64_array(dims))
 
 
 def binary(name: str, lhs: Value, rhs: Value) -> Value:
@@ -188,14 +209,14 @@ def loop_indices(count: int, first: int = 0) -> list[ir.AffineExpr]:
     return [ir.AffineDimExpr.get(first + loop) for loop in range(count)]
 
 
-def map_elements(tensor: Value, element_type: ir.Type, function: Callable[[Value], Value]) -> Value:
-    """Applies `function`, which returns an `element_type`, to each element in one op."""
-    shape = shape_of(tensor)
+def elementwise(inputs: Values, element_types: Sequence[ir.Type], body: ScalarBody) -> Values:
+    """Applies `body`, whose results have `element_types`, at each position of `inputs`."""
+    shape = shape_of(inputs[0])
     return generic(
-        [tensor],
-        [empty(shape, element_type)],
-        [loop_indices(len(shape))] * 2,
+        inputs,
+        [empty(shape, element_type) for element_type in element_types],
+        [loop_indices(len(shape))] * (len(inputs) + len(element_types)),
         parallel=len(shape),
         reduced=0,
-        body=lambda elements: [function(elements[0])],
-    )[0]
+        body=lambda elements: body(elements[: len(inputs)]),
+    )

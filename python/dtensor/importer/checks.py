@@ -2,7 +2,7 @@
 
 from jaxlib.mlir import ir
 
-from dtensor.importer import custom_calls
+from dtensor.importer import custom_calls, decompositions
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import blocks_of, find_ops
 from dtensor.importer.tensor_types import DTYPES
@@ -31,7 +31,7 @@ def refuse_foreign_ops(module: ir.Operation) -> None:
         if op.name in _REFUSED_OPS:
             raise error_at(op, f"cannot import '{op.name}': {_REFUSED_OPS[op.name]}")
         target = custom_calls.target_of(op)
-        if target not in custom_calls.TARGETS:
+        if target not in custom_calls.TARGETS and not decompositions.is_known_target(target):
             reason = _REFUSED_TARGETS.get(target, "what it computes is unknown")
             raise error_at(op, f"cannot import the custom call '{target}': {reason}")
 

@@ -7,6 +7,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer import build
+from dtensor.importer.constants import evaluate_integer
 from dtensor.importer.rewriting import (
     Rewrite,
     Value,
@@ -31,14 +32,14 @@ class _Counter:
 
 
 def _rewrite_while(op: ir.Operation) -> Values:
-    carried = _bypass_unchanged_values(op)
+    carried = bypass_unchanged_values(op)
     _hoist_from_condition(op)
     counter = _find_counter(op, carried)
     results = _emit_for(op, carried, counter) if counter else _emit_while(op, carried)
     return _substituted(op, results)
 
 
-def _bypass_unchanged_values(op: ir.Operation) -> list[int]:
+def bypass_unchanged_values(op: ir.Operation) -> list[int]:
     """Makes the loop read unchanged values from above. Returns the positions of the others."""
     condition, body = body_of(op, 0), body_of(op, 1)
     carried = []
@@ -96,7 +97,7 @@ def _increment(after: Value, before: Value) -> int | None:
     lhs, rhs = add.operands
     if before not in (lhs, rhs):
         return None
-    return _constant_integer(rhs if lhs == before else lhs)
+    return evaluate_integer(rhs if lhs == before else lhs)
 
 
 def _counts_like_an_index(bound: Value, step: int) -> bool:
@@ -104,19 +105,8 @@ def _counts_like_an_index(bound: Value, step: int) -> bool:
     dtype = dtype_of(element_of(bound))
     if dtype == np.uint64:
         return False
-    limit = _constant_integer(bound)
+    limit = evaluate_integer(bound)
     return step == 1 or (limit is not None and limit - 1 + step <= np.iinfo(dtype).max)
-
-
-def _constant_integer(tensor: Value) -> int | None:
-    """Returns the value of an integer tensor of rank 0, if it is a constant."""
-    convert = producer(tensor, "stablehlo.convert")
-    if convert is not None and convert.operands[0].type == tensor.type:
-        return _constant_integer(convert.operands[0])  # How JAX drops a weak type.
-    constant = producer(tensor, "stablehlo.constant")
-    if constant is None or not isinstance(constant.attributes["value"], ir.DenseElementsAttr):
-        return None
-    return int(np.asarray(constant.attributes["value"]).item())
 
 
 def _block_of(value: Value) -> ir.Block:
@@ -129,7 +119,7 @@ def _emit_for(op: ir.Operation, carried: list[int], counter: _Counter) -> dict[i
     if not is_used(op.results[counter.position]):
         carried = [position for position in carried if position != counter.position]
     start = op.operands[counter.position]
-    limits = [_as_index(start), _as_index(counter.bound), _index_constant(counter.step)]
+    limits = [_as_index(start), _as_index(counter.bound), build.index_constant(counter.step)]
     initial = [op.operands[position] for position in carried]
     types = [value.type for value in initial]
     loop = build.create("scf.for", limits + initial, types, 1)
@@ -169,15 +159,10 @@ def _substituted(op: ir.Operation, values: dict[int, Value]) -> Values:
     return [values.get(position, operand) for position, operand in enumerate(op.operands)]
 
 
-def _index_constant(number: int) -> Value:
-    index = ir.IndexType.get()
-    return build.value("arith.constant", [], index, value=ir.IntegerAttr.get(index, number))
-
-
 def _as_index(tensor: Value) -> Value:
-    number = _constant_integer(tensor)
+    number = evaluate_integer(tensor)
     if number is not None:
-        return _index_constant(number)
+        return build.index_constant(number)
     scalar = build.extract(build.convert(tensor, integer_type(64)))
     return build.value("arith.index_cast", [scalar], ir.IndexType.get())
 

@@ -61,6 +61,7 @@ TARGETS: dict[str, Rewrite] = {
     "AllocateBuffer": _rewrite_allocation,
     "LayoutConstraint": _rewrite_identity,  # Asks for an order of the dims in memory.
     "Sharding": _rewrite_identity,  # Its sharding is an attribute like that of any other op.
+    "annotate_device_placement": _rewrite_identity,  # Asks for a kind of memory.
     "dtensor.copy_like": _rewrite_copy_like,
     "dtensor.copy_to_mesh": _rewrite_copy_to_mesh,
 }

@@ -1,12 +1,13 @@
 """Translates the ops that move elements to ops that keep their structure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from dtensor.importer import build
+from dtensor.importer import build, slices
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import (
     Rewrite,
@@ -14,21 +15,19 @@ from dtensor.importer.rewriting import (
     Values,
     body_of,
     find_ops,
-    forward_operands,
     inline_block,
     integer_attribute,
+    is_set,
     is_used,
     yielded_by,
 )
 from dtensor.importer.tensor_types import element_of, integer_type, is_unsigned, shape_of
 
-_COLLAPSED = -1
-
 
 def _rewrite_gather(op: ir.Operation) -> Values:
     table, indices = op.operands
     numbers = stablehlo.GatherDimensionNumbers(op.attributes["dimension_numbers"])
-    dims = _dim_attributes(
+    dims = _indexing_dims(
         table,
         op.result,
         window_dims=numbers.offset_dims,
@@ -40,7 +39,14 @@ def _rewrite_gather(op: ir.Operation) -> Values:
         vector_dim=numbers.index_vector_dim,
     )
     indices = _index_vectors(indices, numbers.index_vector_dim)
-    return [build.value("dtensor.gather", [table, indices], op.result.type, **dims)]
+    return [_gather(table, indices, shape_of(op.result), dims)]
+
+
+def _gather(table: Value, indices: Value, shape: Sequence[int], dims: slices.IndexingDims) -> Value:
+    if region := slices.gathered_region(table, indices, shape, dims):
+        return region.read(table, shape)
+    result_type = build.tensor_type(shape, element_of(table))
+    return build.value("dtensor.gather", [table, indices], result_type, **dims.attributes())
 
 
 def _rewrite_scatter(op: ir.Operation) -> Values:
@@ -48,7 +54,7 @@ def _rewrite_scatter(op: ir.Operation) -> Values:
     operands = list(op.operands)
     tables, indices, updates = operands[:count], operands[count], operands[count + 1 :]
     numbers = stablehlo.ScatterDimensionNumbers(op.attributes["scatter_dimension_numbers"])
-    dims = _dim_attributes(
+    dims = _indexing_dims(
         tables[0],
         updates[0],
         window_dims=numbers.update_window_dims,
@@ -60,23 +66,56 @@ def _rewrite_scatter(op: ir.Operation) -> Values:
         vector_dim=numbers.index_vector_dim,
     )
     indices = _index_vectors(indices, numbers.index_vector_dim)
+    # The region may compute in a wider type than the operands have.
+    elements = [element_of(result) for result in op.results]
+    tables, updates = (list(map(build.convert, each, elements)) for each in (tables, updates))
+    shape = shape_of(updates[0])
+    if slices.drops_all_updates(tables[0], indices, shape, dims):
+        return tables
 
-    results = []
-    for position, result in enumerate(op.results):
-        _check_independent(op, position)
-        # The region may compute in a wider type than the operands have.
-        element = element_of(result)
-        table, update = (build.convert(each[position], element) for each in (tables, updates))
-        scatter = build.create(
-            "dtensor.scatter", [table, indices, update], [result.type], 1, **dims
+    def combined(read: Callable[[Value], Value]) -> Values:
+        body = body_of(op)
+        if yielded_by(body) == list(body.arguments)[count:]:
+            return updates
+        inputs = [*map(read, tables), *updates]
+        return build.elementwise(inputs, elements, partial(inline_block, body))
+
+    if region := slices.scattered_region(tables[0], indices, shape, dims):
+        news = combined(partial(region.read, shape=shape))
+        return list(map(region.write, tables, news))
+    if all(_is_independent(op, position) for position in range(count)):
+        return [
+            _scatter(table, indices, update, dims, _combiner(op, position))
+            for position, (table, update) in enumerate(zip(tables, updates, strict=True))
+        ]
+    if not is_set(op.attributes, "unique_indices"):
+        raise error_at(
+            op,
+            f"cannot import '{op.name}' whose results depend on each other, "
+            "unless it has 'unique_indices'",
         )
-        build.add_dtensor_body(scatter, [element] * 2, element, _combiner(op, position))
-        results.append(scatter.result)
-    return results
+    news = combined(partial(_gather, indices=indices, shape=shape, dims=dims))
+    return [
+        _scatter(table, indices, new, dims, lambda old_and_new: old_and_new[1:])
+        for table, new in zip(tables, news, strict=True)
+    ]
 
 
-def _check_independent(scatter: ir.Operation, position: int) -> None:
-    """Refuses a scatter whose result at `position` depends on another table or its updates."""
+def _scatter(
+    table: Value,
+    indices: Value,
+    updates: Value,
+    dims: slices.IndexingDims,
+    combiner: build.ScalarBody,
+) -> Value:
+    operands = [table, indices, updates]
+    scatter = build.create("dtensor.scatter", operands, [table.type], 1, **dims.attributes())
+    build.add_dtensor_body(scatter, [element_of(table)] * 2, element_of(table), combiner)
+    return scatter.result
+
+
+def _is_independent(scatter: ir.Operation, position: int) -> bool:
+    """Tells whether the result at `position` depends on no other table, nor on its updates."""
     body = body_of(scatter)
     count = len(scatter.results)
     foreign: set[Value] = {
@@ -85,10 +124,7 @@ def _check_independent(scatter: ir.Operation, position: int) -> None:
     for inner in body.operations:
         if any(not foreign.isdisjoint(nested.operands) for nested in find_ops(inner.operation)):
             foreign.update(inner.results)
-    if yielded_by(body)[position] in foreign:
-        raise error_at(
-            scatter, f"cannot import '{scatter.name}' whose results depend on each other"
-        )
+    return yielded_by(body)[position] not in foreign
 
 
 def _combiner(scatter: ir.Operation, position: int) -> build.ScalarBody:
@@ -110,7 +146,7 @@ def _combiner(scatter: ir.Operation, position: int) -> build.ScalarBody:
     return combine
 
 
-def _dim_attributes(
+def _indexing_dims(
     table: Value,
     windows: Value,
     *,
@@ -119,7 +155,7 @@ def _dim_attributes(
     batching: dict[int, int],
     indexed_dims: Sequence[int],
     vector_dim: int,
-) -> dict[str, ir.Attribute]:
+) -> slices.IndexingDims:
     """Restates StableHLO's dimension numbers as those of `dtensor.gather` and `dtensor.scatter`.
 
     Args:
@@ -138,12 +174,10 @@ def _dim_attributes(
         if dim in batching:
             table_dims.append(index_dims[batching[dim] - (batching[dim] > vector_dim)])
         else:
-            table_dims.append(_COLLAPSED if dim in collapsed_dims else next(remaining_window_dims))
-    return {
-        "table_dims": build.i64_array(table_dims),
-        "index_dims": build.i64_array(index_dims),
-        "indexed_dims": build.i64_array(indexed_dims),
-    }
+            table_dims.append(
+                slices.COLLAPSED if dim in collapsed_dims else next(remaining_window_dims)
+            )
+    return slices.IndexingDims(table_dims, index_dims, indexed_dims)
 
 
 def _index_vectors(indices: Value, vector_dim: int) -> Value:
@@ -152,13 +186,8 @@ def _index_vectors(indices: Value, vector_dim: int) -> Value:
     shape = shape_of(indices)
     if vector_dim == len(shape):
         return build.reshape(indices, [*shape, 1])
-    if vector_dim == len(shape) - 1:
-        return indices
-    order = [dim for dim in range(len(shape)) if dim != vector_dim] + [vector_dim]
-    result_type = build.tensor_type([shape[dim] for dim in order], element_of(indices))
-    return build.value(
-        "stablehlo.transpose", [indices], result_type, permutation=build.i64_array(order)
-    )
+    others = [dim for dim in range(len(shape)) if dim != vector_dim]
+    return build.transpose(indices, [*others, vector_dim])
 
 
 def _as_signed(indices: Value) -> Value:
@@ -173,21 +202,18 @@ def _as_signed(indices: Value) -> Value:
     return build.convert(indices, integer_type(32 if width < 32 else 64))
 
 
-def _rewrite_dynamic_slice(op: ir.Operation) -> Values | None:
-    if not shape_of(op.result):
-        return forward_operands(op)  # jaxlib's pass crashes on a slice that has no indices.
-    _widen_starts(op, first=1)
-    return None
+def _rewrite_dynamic_slice(op: ir.Operation) -> Values:
+    tensor, *starts = op.operands
+    return [slices.extract_slice(tensor, _clamped_ranges(starts, op.result, tensor))]
 
 
-def _rewrite_dynamic_update_slice(op: ir.Operation) -> None:
-    _widen_starts(op, first=2)
+def _rewrite_dynamic_update_slice(op: ir.Operation) -> Values:
+    tensor, update, *starts = op.operands
+    return [slices.insert_slice(update, tensor, _clamped_ranges(starts, update, tensor))]
 
 
-def _widen_starts(op: ir.Operation, first: int) -> None:
-    """Keeps a large unsigned start from being clamped as a negative one."""
-    for position in range(first, len(op.operands)):
-        op.operands[position] = _as_signed(op.operands[position])
+def _clamped_ranges(starts: Values, part: Value, whole: Value) -> list[slices.Range]:
+    return list(map(slices.clamped_range, map(_as_signed, starts), shape_of(part), shape_of(whole)))
 
 
 def _rewrite_sort(op: ir.Operation) -> Values:
@@ -213,11 +239,17 @@ def _rewrite_concatenate(op: ir.Operation) -> Values:
     return [build.value("tensor.concat", parts, op.result.type, dim=op.attributes["dimension"])]
 
 
+def _rewrite_get_dimension_size(op: ir.Operation) -> Values:
+    size = shape_of(op.operands[0])[integer_attribute(op, "dimension")]
+    return [build.constant(size, element_of(op.result))]
+
+
 REWRITES: dict[str, Rewrite] = {
     "stablehlo.concatenate": _rewrite_concatenate,
     "stablehlo.dynamic_slice": _rewrite_dynamic_slice,
     "stablehlo.dynamic_update_slice": _rewrite_dynamic_update_slice,
     "stablehlo.gather": _rewrite_gather,
+    "stablehlo.get_dimension_size": _rewrite_get_dimension_size,
     "stablehlo.scatter": _rewrite_scatter,
     "stablehlo.sort": _rewrite_sort,
 }

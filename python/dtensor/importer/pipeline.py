@@ -3,19 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from jax.export import Exported
 from jaxlib.mlir import ir
 
-from dtensor.importer import arithmetic, checks, control_flow, custom_calls, indexing, windows
+from dtensor.importer import (
+    arithmetic,
+    checks,
+    control_flow,
+    custom_calls,
+    exports,
+    indexing,
+    windows,
+)
 from dtensor.importer.annotations import Annotations
+from dtensor.importer.constants import erase_unused_expressions
+from dtensor.importer.decompositions import decompose
 from dtensor.importer.empty_tensors import remove_empty_computations
 from dtensor.importer.inlining import inline_calls
 from dtensor.importer.loading import find_entry, load_module, make_context
 from dtensor.importer.locations import located_errors, shorten_locations
-from dtensor.importer.rewriting import apply_rewrites, run_passes
+from dtensor.importer.rewriting import apply_rewrites, find_ops, run_passes
 from dtensor.importer.scalar_regions import scalarize_regions
 from dtensor.importer.signature import annotate_entry, signature_of, strip_foreign_metadata
 from dtensor.importer.signless import make_signless
 from dtensor.importer.tensor_types import TensorType, is_unsigned
+from dtensor.importer.tuples import flatten_tuples
+
+_OPS_WITH_SHAPE_OPERANDS = frozenset(
+    f"stablehlo.dynamic_{name}"
+    for name in ("broadcast_in_dim", "conv", "gather", "iota", "pad", "reshape")
+) | {"stablehlo.real_dynamic_slice"}
 
 
 @dataclass(frozen=True)
@@ -28,7 +45,7 @@ class ImportedProgram:
 
 
 def import_stablehlo(
-    source: str | bytes | ir.Module,
+    source: str | bytes | ir.Module | Exported,
     *,
     mesh: str | None = None,
     arg_layouts: Sequence[str | None] | None = None,
@@ -39,7 +56,8 @@ def import_stablehlo(
     """Translates a StableHLO module to a global program.
 
     Args:
-        source: Text, bytecode, a portable artefact or a module, which is left unchanged.
+        source: Text, bytecode, a portable artefact, a result of `jax.export`, or a module, which
+            is left unchanged.
         mesh: The text of a mesh attribute, which replaces the module's own meshes.
         arg_layouts: For each argument, the text of a layout attribute, or `None` to keep the
             module's own annotation.
@@ -51,12 +69,17 @@ def import_stablehlo(
         Error: If the source is invalid, or holds something that cannot be imported.
     """
     with make_context(), ir.Location.file(filename, 1, 1), located_errors(filename):
-        module = load_module(source, filename)
+        code = exports.module_of(source, filename) if isinstance(source, Exported) else source
+        module = load_module(code, filename)
         entry = find_entry(module, filename)
         _normalize(module, entry, filename)
         checks.refuse_foreign_ops(module)
+        if isinstance(source, Exported):
+            exports.restore_unused_arguments(entry, source)
         tensor_types = checks.checked_tensor_types(module)
         arg_types, result_types = signature_of(entry)
+        if decompose(module):
+            tensor_types = checks.checked_tensor_types(module)
 
         annotations = Annotations(module, entry, mesh)
         annotate_entry(entry, annotations, arg_layouts, result_layouts, donated)
@@ -75,17 +98,26 @@ def _normalize(module: ir.Operation, entry: ir.Operation, filename: str) -> None
     run_passes(module, "func.func(stablehlo-legalize-composite-to-call)")
     inline_calls(module, entry)
     shorten_locations(module, filename)
-    run_passes(module, "func.func(chlo-legalize-to-stablehlo,stablehlo-legalize-deprecated-ops)")
+    flatten_tuples(entry)
+    exports.pick_first_platform(entry)
+    if find_ops(entry, _OPS_WITH_SHAPE_OPERANDS):
+        run_passes(module, "func.func(stablehlo-canonicalize-dynamism)")
+    run_passes(
+        module,
+        "func.func(chlo-legalize-to-stablehlo)",
+        "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})",
+    )
 
 
 def _lower(module: ir.Operation, tensor_types: set[ir.RankedTensorType]) -> None:
     """Replaces every StableHLO op, given the types that occur in `module`."""
     if any(0 in tensor_type.shape for tensor_type in tensor_types):
         remove_empty_computations(module)
+    # Loops come first, so that their bodies see the constants that they were passed.
+    apply_rewrites(module, control_flow.REWRITES)
     # These rewrites emit StableHLO too, so the corrections to arithmetic come after them.
-    apply_rewrites(
-        module, control_flow.REWRITES | custom_calls.REWRITES | indexing.REWRITES | windows.REWRITES
-    )
+    apply_rewrites(module, custom_calls.REWRITES | indexing.REWRITES | windows.REWRITES)
+    erase_unused_expressions(module)
     apply_rewrites(module, arithmetic.REWRITES)
     run_passes(module, "stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
     if any(is_unsigned(tensor_type.element_type) for tensor_type in tensor_types):

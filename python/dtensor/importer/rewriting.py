@@ -104,3 +104,13 @@ def producer(value: Value, name: str) -> ir.Operation | None:
 def integer_attribute(op: ir.Operation, name: str) -> int:
     """Returns the value of an integer attribute."""
     return ir.IntegerAttr(op.attributes[name]).value
+
+
+def integers_attribute(op: ir.Operation, name: str) -> list[int]:
+    """Returns the values of an `array<i64>` attribute."""
+    return list(ir.DenseI64ArrayAttr(op.attributes[name]))
+
+
+def is_set(attributes: ir.OpAttributeMap | ir.DictAttr, name: str) -> bool:
+    """Tells whether a boolean attribute is there and true."""
+    return name in attributes and ir.BoolAttr(attributes[name]).value

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from jaxlib.mlir import ir
 
 from dtensor.importer import build
+from dtensor.importer.constants import complex_parts
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import (
     Value,
@@ -17,7 +18,7 @@ from dtensor.importer.rewriting import (
 )
 from dtensor.importer.tensor_types import element_of, shape_of
 
-_REGION_OWNERS = frozenset({"dtensor.scatter", "dtensor.sort", "linalg.generic"})
+_REGION_OWNERS = frozenset({"dtensor.scan", "dtensor.scatter", "dtensor.sort", "linalg.generic"})
 _SCAFFOLDING = frozenset(
     {"arith.constant", "tensor.cast", "tensor.empty", "tensor.extract", "tensor.from_elements"}
 )
@@ -61,11 +62,8 @@ def _scalar_constant(constant: ir.Operation) -> Value:
     """Returns the element of a constant tensor of rank 0."""
     element = element_of(constant.result)
     if isinstance(element, ir.ComplexType):
-        # The bindings cannot return a complex attribute, which prints as `dense<(re,im)>`.
-        text = str(constant.get_asm(use_local_scope=True))
-        parts = text.partition("(")[2].partition(")")[0].split(",")
-        pair = [ir.Attribute.parse(f"{part} : {element.element_type}") for part in parts]
-        return build.value("complex.constant", [], element, value=ir.ArrayAttr.get(pair))
+        pair = ir.ArrayAttr.get(complex_parts(constant))
+        return build.value("complex.constant", [], element, value=pair)
     elements = constant.attributes["value"]
     if not isinstance(elements, ir.DenseElementsAttr):
         return build.extract(constant.result)

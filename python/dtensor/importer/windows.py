@@ -21,7 +21,9 @@ from dtensor.importer.rewriting import (
     body_of,
     inline_block,
     integer_attribute,
+    integers_attribute,
 )
+from dtensor.importer.scans import scan_of
 from dtensor.importer.tensor_types import element_of, integer_type, shape_of
 
 _NO_OFFSET = -1
@@ -79,6 +81,8 @@ def _rewrite_reduce_window(op: ir.Operation) -> Values:
     inputs, initial = operands[:count], operands[count:]
     window = _window_of(op)
     padding = _padding_of(op, "base_dilations", len(window.sizes))
+    if count == 1 and (scan := _as_scan(op, window, padding)) is not None:
+        return [scan]
     return window.reduce(
         [_pad(tensor, fill, padding) for tensor, fill in zip(inputs, initial, strict=True)],
         build.empty(window.shape, element_of(inputs[0])),
@@ -87,10 +91,25 @@ def _rewrite_reduce_window(op: ir.Operation) -> Values:
     )
 
 
+def _as_scan(op: ir.Operation, window: _Window, padding: Sequence[_Padding]) -> Value | None:
+    """Emits a scan if each window runs from one end of a dim to its own position."""
+    if len(window.shape) != 1 or {*window.strides, *window.dilations} != {1}:
+        return None
+    (size,) = window.shape
+    dim = window.sizes.index(size)
+    pad, *others = padding[dim], *padding[:dim], *padding[dim + 1 :]
+    is_running = pad in (_Padding(low=size - 1), _Padding(high=size - 1))
+    if not is_running or size < shape_of(op.operands[0])[dim] or set(others) - {_Padding()}:
+        return None
+    return scan_of(op, dim, reverse=pad.high > 0)
+
+
 def _rewrite_reduce(op: ir.Operation) -> Values | None:
     """Covers the two reductions that jaxlib's pass leaves: in a wider type, and over no dims."""
     _promote_operands(op)
-    if ir.DenseI64ArrayAttr(op.attributes["dimensions"]):
+    if integers_attribute(op, "dimensions"):
+        # StableHLO leaves the order of a reduction open. The pass copies this to its result.
+        op.attributes["dtensor.associative"] = ir.UnitAttr.get()
         return None
     return list(op.operands)[: len(op.results)]
 
@@ -252,9 +271,7 @@ def _oriented_kernel(op: ir.Operation, spatial_dims: Sequence[int]) -> Value:
         return kernel
     flags = ir.DenseBoolArrayAttr(op.attributes["window_reversal"])
     dims = [dim for dim, is_reversed in zip(spatial_dims, flags, strict=True) if is_reversed]
-    if not dims:
-        return kernel
-    return build.value("stablehlo.reverse", [kernel], kernel.type, dimensions=build.i64_array(dims))
+    return build.reverse(kernel, dims)
 
 
 def _multiply_add(elements: Values) -> Values:
@@ -285,7 +302,7 @@ def _padding_of(op: ir.Operation, dilation_name: str, rank: int) -> list[_Paddin
 
 def _factors(op: ir.Operation, name: str, rank: int) -> list[int]:
     """Returns an attribute that has a number for each dim, and is all ones when absent."""
-    return list(ir.DenseI64ArrayAttr(op.attributes[name])) if name in op.attributes else [1] * rank
+    return integers_attribute(op, name) if name in op.attributes else [1] * rank
 
 
 def _pad(tensor: Value, fill: Value, padding: Sequence[_Padding]) -> Value:

@@ -22,7 +22,7 @@ PER_DEVICE = jax.shard_map(
 JAX_PROGRAMS = {
     "custom call 'my_kernel'": lambda x: jax.ffi.ffi_call("my_kernel", X)(x),
     "shard_map": lambda x: PER_DEVICE(x),
-    "'stablehlo.fft'": lambda x: jnp.fft.fft(x),
+    "custom call 'cusolver_syevd_ffi'": lambda x: jnp.linalg.eigh(x),
     "'stablehlo.rng_bit_generator'": lambda _: jax.random.bits(jax.random.key(0, impl="rbg")),
     "f8E4M3FN": lambda x: x.astype(jnp.float8_e4m3fn),
     "!stablehlo.token": lambda x: jax.lax.create_token(x),
@@ -47,6 +47,10 @@ func.func @main(%a: !T, %i: tensor<4xi32>) -> (!T, !T) {
         scatter_dims_to_operand_dims = [0], index_vector_dim = 1>
   } : (!T, !T, tensor<4xi32>, !T, !T) -> (!T, !T)
   return %0#0, %0#1 : !T, !T
+}"""
+MALFORMED_ROUTINE = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %0 = stablehlo.custom_call @lapack_spotrf_ffi(%x) : (tensor<4xf32>) -> tensor<4xf32>
+  return %0 : tensor<4xf32>
 }"""
 COLLECTIVE = """!S = tensor<f32>
 func.func @main(%x: !S) -> !S {
@@ -73,6 +77,7 @@ SOURCES = {
         "in.mlir:2:21: error: cannot import a call of @f",
     ),
     "dependent_scatter": (DEPENDENT_SCATTER, "in.mlir:3:10: error: cannot import 'stablehlo.scat"),
+    "malformed_routine": (MALFORMED_ROUTINE, "in.mlir:2:8: error: cannot import 'lapack_spotrf_f"),
     "collective": (COLLECTIVE, "in.mlir:3:8: error: cannot import 'stablehlo.all_reduce'"),
 }
 

@@ -1,0 +1,179 @@
+"""Replaces the ops and custom calls that `library` implements by inlined StableHLO."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+from jax.sharding import AbstractMesh
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
+
+from dtensor.importer import build
+from dtensor.importer.custom_calls import target_of
+from dtensor.importer.inlining import inline_calls
+from dtensor.importer.library import fourier, matrices, normalization, selection
+from dtensor.importer.loading import find_entry, load_module
+from dtensor.importer.locations import error_at
+from dtensor.importer.rewriting import (
+    Values,
+    apply_rewrite,
+    blocks_of,
+    body_of,
+    find_ops,
+    inline_block,
+    integer_attribute,
+    integers_attribute,
+    is_set,
+    run_passes,
+)
+from dtensor.importer.tensor_types import dtype_of, element_of, shape_of
+
+# Reads the attributes of an op, and returns the JAX function of its operands that it computes.
+_Decomposition = Callable[[ir.Operation], Callable[..., Any]]
+
+# What JAX calls a routine of LAPACK on the CPU and on GPUs.
+_ROUTINE = re.compile(r"(?:lapack_[sdcz]|cusolver_|hipsolver_)(\w+)_ffi|(?:cu|hip)_(lu_\w+)")
+_TRANSPOSES = {"N": "NO_TRANSPOSE", "T": "TRANSPOSE", "C": "ADJOINT"}
+
+
+def decompose(module: ir.Operation) -> bool:
+    """Replaces each op that has a decomposition, and tells whether there was one."""
+    candidates = find_ops(module, {*_OPS, "stablehlo.custom_call"})
+    ops = [op for op in candidates if op.name in _OPS or is_known_target(target_of(op))]
+    for op in ops:
+        apply_rewrite(op, _rewrite)
+    return bool(ops)
+
+
+def is_known_target(target: str) -> bool:
+    """Tells whether a custom call of this name has a decomposition."""
+    return _routine_of(target) in _ROUTINES
+
+
+def _routine_of(target: str) -> str:
+    match = _ROUTINE.fullmatch(target)
+    return f"lapack.{match[1] or match[2]}" if match else target
+
+
+def _rewrite(op: ir.Operation) -> Values:
+    name = op.name if op.name in _OPS else target_of(op)
+    decomposition = _OPS.get(name) or _ROUTINES[_routine_of(name)]
+    if any(0 in shape_of(operand) for operand in op.operands[:1]):
+        return [build.fill(build.constant(0, element_of(x)), shape_of(x)) for x in op.results]
+    try:
+        lowered = _lower(decomposition(op), op)
+    except (IndexError, KeyError, TypeError, ValueError) as error:  # Nothing verifies a call.
+        raise error_at(op, f"cannot import '{name}' with these operands and attributes") from error
+    module = load_module(lowered, name)
+    entry = find_entry(module, name)
+    inline_calls(module, entry)
+    run_passes(module, "func.func(chlo-legalize-to-stablehlo)")
+    return _inline(entry, op, name)
+
+
+def _inline(entry: ir.Operation, op: ir.Operation, name: str) -> Values:
+    """Moves the body of `entry` before `op`, and gives all of it the location of `op`."""
+    for inner in find_ops(entry):
+        inner.location = op.location
+        for block in blocks_of(inner):
+            for argument in block.arguments:
+                argument.set_location(op.location)
+    results = inline_block(body_of(entry), list(op.operands))
+    entry.erase()  # Its terminator must not outlive the values that it returns.
+    if [result.type for result in results] != op.results.types:
+        raise error_at(op, f"cannot import '{name}' with these result types")
+    return results
+
+
+def _lower(function: Callable[..., Any], op: ir.Operation) -> ir.Module:
+    """Lowers `function` for the operands of `op`, whatever the user's settings are."""
+    types = [jax.ShapeDtypeStruct(shape_of(x), dtype_of(element_of(x))) for x in op.operands]
+    with (
+        jax.set_mesh(None),
+        jax.sharding.use_abstract_mesh(AbstractMesh((), ())),
+        jax.enable_x64(True),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+    ):
+        traced = jax.jit(function, keep_unused=True).trace(*types)
+        module: ir.Module = traced.lower(lowering_platforms=("cuda",)).compiler_ir("stablehlo")
+    return module
+
+
+def _config(call: ir.Operation) -> ir.DictAttr:
+    name = "mhlo.backend_config" if "mhlo.backend_config" in call.attributes else "backend_config"
+    return ir.DictAttr(call.attributes[name])
+
+
+def _letter(call: ir.Operation, name: str) -> str:
+    return chr(ir.IntegerAttr(_config(call)[name]).value)
+
+
+def _fft(op: ir.Operation) -> Callable[..., Any]:
+    kind = stablehlo.FftTypeAttr(op.attributes["fft_type"]).value
+    return partial(fourier.fft, kind=kind, lengths=integers_attribute(op, "fft_length"))
+
+
+def _triangular_solve(op: ir.Operation) -> Callable[..., Any]:
+    return partial(
+        matrices.triangular_solve,
+        left=is_set(op.attributes, "left_side"),
+        lower=is_set(op.attributes, "lower"),
+        unit_diagonal=is_set(op.attributes, "unit_diagonal"),
+        transpose=stablehlo.TransposeAttr(op.attributes["transpose_a"]).value,
+    )
+
+
+def _batch_norm(function: Callable[..., Any], op: ir.Operation) -> Callable[..., Any]:
+    epsilon = ir.FloatAttr(op.attributes["epsilon"]).value
+    return partial(function, epsilon=epsilon, dim=integer_attribute(op, "feature_index"))
+
+
+def _potrf(call: ir.Operation) -> Callable[..., Any]:
+    config = _config(call)
+    lower = _letter(call, "uplo") == "L" if "uplo" in config else is_set(config, "lower")
+    return partial(matrices.potrf, lower=lower)
+
+
+def _trsm(call: ir.Operation) -> Callable[..., Any]:
+    return partial(
+        matrices.triangular_solve,
+        left=_letter(call, "side") == "L",
+        lower=_letter(call, "uplo") == "L",
+        unit_diagonal=_letter(call, "diag") == "U",
+        transpose=_TRANSPOSES[_letter(call, "trans_x")],
+    )
+
+
+def _approximate_top_k(call: ir.Operation) -> Callable[..., Any]:
+    """JAX names the comparator, which is no longer in the module, after its direction."""
+    (comparator,) = ir.ArrayAttr(call.attributes["called_computations"])
+    largest = {"top_k_gt": True, "top_k_lt": False}[ir.FlatSymbolRefAttr(comparator).value[:8]]
+    dim = ir.IntegerAttr(_config(call)["reduction_dim"]).value
+    return partial(selection.best_k, k=shape_of(call.results[0])[dim], dim=dim, largest=largest)
+
+
+_OPS: dict[str, _Decomposition] = {
+    "stablehlo.batch_norm_grad": partial(_batch_norm, normalization.gradient),
+    "stablehlo.batch_norm_inference": partial(_batch_norm, normalization.inference),
+    "stablehlo.batch_norm_training": partial(_batch_norm, normalization.training),
+    "stablehlo.cholesky": lambda op: partial(
+        matrices.cholesky, lower=is_set(op.attributes, "lower")
+    ),
+    "stablehlo.fft": _fft,
+    "stablehlo.triangular_solve": _triangular_solve,
+}
+_ROUTINES: dict[str, _Decomposition] = {
+    "ApproxTopK": _approximate_top_k,
+    "lapack.geqrf": lambda _: matrices.geqrf,
+    "lapack.getrf": lambda _: matrices.getrf,
+    "lapack.lu_pivots_to_permutation": lambda call: partial(
+        matrices.pivots_to_permutation, size=shape_of(call.result)[-1]
+    ),
+    "lapack.orgqr": lambda _: matrices.orgqr,
+    "lapack.potrf": _potrf,
+    "lapack.trsm": _trsm,
+    "lapack.ungqr": lambda _: matrices.orgqr,
+}
