@@ -8,6 +8,7 @@
 from dtensor.array import Array
 from dtensor.backend import process_count, process_index
 from dtensor.copying import copy_to_mesh
+from dtensor.diagnostics import CompileWarning, GatherWarning
 from dtensor.errors import Error
 from dtensor.layout import Layout
 from dtensor.mesh import Mesh
@@ -19,8 +20,10 @@ from dtensor.tracing import jit
 __all__ = [
     "Array",
     "Collective",
+    "CompileWarning",
     "DeviceStats",
     "Error",
+    "GatherWarning",
     "Layout",
     "Mesh",
     "Plan",

@@ -8,6 +8,8 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from dtensor.diagnostics import CompileWarning, warnings_among
+
 if TYPE_CHECKING:
     from dtensor import _native
 
@@ -57,6 +59,8 @@ class Plan:
             for entry in report["collectives"]
         ]
         """The communication ops, in program order."""
+        self.warnings: list[CompileWarning] = warnings_among(program.remarks())
+        """What the compiler warned of, such as an operand that an op has to gather."""
 
     @cached_property
     def global_mlir(self) -> str:
@@ -85,10 +89,10 @@ class Plan:
     def __str__(self) -> str:
         totals = f"Each device sends {self.bytes_sent:,} bytes and does {self.flops:,} flops a call"
         if not self.collectives:
-            return f"{totals}, with no collectives."
+            return "\n".join([f"{totals}, with no collectives.", *map(str, self.warnings)])
         if any(op.kind == "send" for op in self.collectives):
             totals += ", at most. The meshes together run"
-        return "\n".join([f"{totals}:", *_summary(self.collectives)])
+        return "\n".join([f"{totals}:", *_summary(self.collectives), *map(str, self.warnings)])
 
 
 def _summary(collectives: list[Collective]) -> list[str]:

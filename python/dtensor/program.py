@@ -14,6 +14,7 @@ import numpy as np
 from dtensor.arguments import host_data
 from dtensor.array import Array
 from dtensor.backend import Backend, partition
+from dtensor.diagnostics import issue_warnings
 from dtensor.plan import Plan
 from dtensor.values import Slot, ValueType, as_bytes
 
@@ -38,6 +39,7 @@ class Program:
         backend: Backend,
     ) -> None:
         self._partitioned = partition(imported.mlir, options)
+        issue_warnings(self._partitioned.remarks())
         self._backend = backend
         self._arguments = arguments
         self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
