@@ -61,6 +61,31 @@ func.func @a_product_is_left_for_cublas(%a: memref<32x32xf32>, %c: memref<32x32x
   return
 }
 
+// Threads for the values of i would add to the same elements.
+// CHECK-LABEL: func.func @overlapping_windows_have_one_thread
+// CHECK-NOT: scf.parallel ({{.*}}) = (%c0) to (%c8)
+// CHECK: scf.for %{{.*}} = %c0 to %c8
+// CHECK-NEXT: scf.for %{{.*}} = %c0 to %c3
+func.func @overlapping_windows_have_one_thread(%a: memref<8x3xf32>, %b: memref<10xf32>) {
+  linalg.generic {indexing_maps = [affine_map<(i, k) -> (i, k)>, affine_map<(i, k) -> (i + k)>],
+                  iterator_types = ["parallel", "reduction"]}
+      ins(%a : memref<8x3xf32>) outs(%b : memref<10xf32>) {
+  ^bb0(%x: f32, %sum: f32):
+    %next = arith.addf %sum, %x : f32
+    linalg.yield %next : f32
+  }
+  return
+}
+
+// CHECK-LABEL: func.func @no_buffer_stays_on_the_stack
+// CHECK: memref.alloc() : memref<4xf32>
+func.func @no_buffer_stays_on_the_stack(%a: memref<4xf32>) {
+  %scratch = memref.alloca() : memref<4xf32>
+  linalg.exp ins(%a : memref<4xf32>) outs(%scratch : memref<4xf32>)
+  linalg.exp ins(%scratch : memref<4xf32>) outs(%a : memref<4xf32>)
+  return
+}
+
 // CHECK-LABEL: func.func @an_empty_op_has_no_threads
 // CHECK-NEXT: return
 func.func @an_empty_op_has_no_threads(%a: memref<0x4xf32>) {

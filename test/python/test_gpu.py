@@ -144,7 +144,7 @@ def doubles_until_large(x, _):
 FUNCTIONS = {
     "gather": lambda x, i: (x[:, i[0]], jnp.take_along_axis(x, i, 1)),
     "scatter": lambda x, i: (x.at[:, i[0]].add(x), jnp.zeros(300).at[i].max(x)),
-    "sort": lambda x, i: (*jax.lax.sort((i, x), num_keys=1), jnp.argsort(x, 0)),
+    "sort": lambda x, i: (*jax.lax.sort((i, x), num_keys=1), jnp.argsort(-x, 1)),
     "loop": doubles_until_large,
     "branch": lambda x, i: jax.lax.switch(i[0, 0] % 2, (jnp.negative, jnp.abs), x),
     "reductions": lambda x, i: (x.sum(), x.max(1), i.sum(0), x.argmax(1), x.cumsum(1)),
