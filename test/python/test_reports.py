@@ -1,8 +1,5 @@
 """Programs from public bug reports against other partitioners."""
 
-import itertools
-import math
-
 import jax
 import numpy as np
 import pytest
@@ -10,20 +7,7 @@ import pytest
 import dtensor
 from cases.reports import ATOL, CASES, RTOL
 
-
-def expected_blocks(value, spec, mesh):
-    """Yields the part of `value` that each device holds, without padding."""
-    for coordinates in itertools.product(*map(range, mesh.values())):
-        position = dict(zip(mesh, coordinates, strict=True))
-        window = []
-        for size, entry in zip(value.shape, spec, strict=False):
-            axes = [entry] if isinstance(entry, str) else entry or []
-            block = 0
-            for axis in axes:
-                block = block * mesh[axis] + position[axis]
-            length = math.ceil(size / math.prod(mesh[axis] for axis in axes))
-            window.append(slice(block * length, (block + 1) * length))
-        yield value[tuple(window)]
+from .differential.blocks import block_pairs
 
 
 def assert_matches(got, want):
@@ -34,7 +18,7 @@ def assert_matches(got, want):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_every_device_holds_the_right_value(name):
+def test_every_device_holds_the_right_value_and_sends_no_more_than_the_cap(name):
     case = CASES[name]()
     step = dtensor.jit(
         case.fn, mesh=case.mesh_axes, in_shardings=case.in_specs, out_shardings=case.out_specs
@@ -43,6 +27,8 @@ def test_every_device_holds_the_right_value(name):
 
     for got, want, spec in zip(*map(jax.tree.leaves, results), strict=True):
         assert_matches(np.asarray(got), want)
-        blocks = expected_blocks(want, spec, case.mesh_axes)
-        for shard, block in zip(got.shards(), blocks, strict=True):
-            assert_matches(shard[tuple(map(slice, block.shape))], block)
+        for held, block in block_pairs(got, want, spec, case.mesh_axes):
+            assert_matches(held, block)
+    if case.max_bytes is not None:
+        plan = step.plan(*case.args)
+        assert step.last_bytes_sent <= plan.bytes_sent <= case.max_bytes, plan
