@@ -1,0 +1,1 @@
+"""Measures what dtensor does with each StableHLO op, and writes `docs/ops.md`."""

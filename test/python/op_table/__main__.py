@@ -1,0 +1,5 @@
+"""Rewrites `docs/ops.md`."""
+
+from .page import PAGE, render
+
+PAGE.write_text(render())
