@@ -64,7 +64,9 @@ def _indices(draw, x, access):
     """Index vectors, some of them out of range."""
     most = max(x.shape[dim] - access.sizes[dim] for dim in access.indexed)
     shape = (*access.batch_shape, len(access.indexed))
-    return draw.argument(shape, draw.choice(INDEX_TYPES), -1, min(most + 1, 127))
+    dtype = draw.choice(INDEX_TYPES)
+    # XLA checks a scatter's bounds in the type of its indices, which must therefore hold them.
+    return draw.argument(shape, dtype if max(x.shape) < 128 else "int32", -1, min(most + 1, 127))
 
 
 def _distinct_indices(draw, x, access):
