@@ -107,6 +107,8 @@ static void bindProgram(nb::module_ &module) {
       .def("global_mlir", getText<dtensorProgramPrintGlobal>, WithoutGil())
       .def("local_mlir", getText<dtensorProgramPrintLocal>, WithoutGil())
       .def("report", getText<dtensorProgramGetReport>, WithoutGil())
+      .def("memory_report", getText<dtensorProgramGetMemoryReport>,
+           WithoutGil())
       .def("remarks", collect<dtensorProgramGetRemarks>, WithoutGil())
       .def(
           "peak_memory",

@@ -46,6 +46,11 @@ void dtensorProgramGetRemarks(DTensorProgram *program,
 bool dtensorProgramGetReport(DTensorProgram *program,
                              DTensorStringCallback callback, void *context);
 bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes);
+
+/// Gives the memory in use over a call, and the largest buffers, as JSON.
+bool dtensorProgramGetMemoryReport(DTensorProgram *program,
+                                   DTensorStringCallback callback,
+                                   void *context);
 /// For the CPU and the threads transport.
 DTensorExecutable *dtensorProgramCompile(DTensorProgram *program);
 

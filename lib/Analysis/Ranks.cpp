@@ -21,6 +21,22 @@ SmallVector<func::FuncOp> dtensor::getProgram(func::FuncOp function) {
       });
 }
 
+StringRef dtensor::getProgramName(func::FuncOp function) {
+  auto program =
+      function->getAttrOfType<StringAttr>(DTensorDialect::kProgramAttr);
+  return program ? program.getValue() : function.getName();
+}
+
+SmallVector<SmallVector<func::FuncOp>> dtensor::getPrograms(ModuleOp module) {
+  SmallVector<SmallVector<func::FuncOp>> programs;
+  DenseSet<StringRef> seen;
+  for (auto function : module.getOps<func::FuncOp>())
+    if (function.isPublic() && !function.isExternal() &&
+        seen.insert(getProgramName(function)).second)
+      programs.push_back(getProgram(function));
+  return programs;
+}
+
 FailureOr<Ranks> Ranks::get(func::FuncOp function) {
   SmallVector<MeshAttr> meshes;
   for (func::FuncOp part : getProgram(function)) {

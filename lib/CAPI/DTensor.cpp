@@ -116,7 +116,19 @@ bool dtensorProgramGetReport(DTensorProgram *program,
 bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes) {
   return guard([&] {
     std::lock_guard lock(program->mutex);
-    *bytes = unwrap(program->program->getPeakMemory());
+    *bytes = unwrap(program->program->getMemory()).peakBytes;
+    return true;
+  });
+}
+
+bool dtensorProgramGetMemoryReport(DTensorProgram *program,
+                                   DTensorStringCallback callback,
+                                   void *context) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    std::string text =
+        llvm::formatv("{0}", toJSON(unwrap(program->program->getMemory())));
+    callback(text.data(), text.size(), context);
     return true;
   });
 }

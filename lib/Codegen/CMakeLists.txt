@@ -14,6 +14,7 @@ add_dtensor_library(DTensorCodegen
   LoopOrder.cpp
   LowerIndexing.cpp
   LowerToGenerics.cpp
+  MemoryProfile.cpp
   OutlineKernels.cpp
   PackContractions.cpp
   PlanArena.cpp

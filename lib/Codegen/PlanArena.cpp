@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "dtensor/Codegen/MemoryProfile.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Planner/ArenaPlanner.h"
@@ -21,56 +22,22 @@ using namespace mlir::dtensor;
 static constexpr double kMaxTotalBytes = 0x1p60;
 
 namespace {
-/// When an op starts and ends, counted in ops.
-struct Span {
-  int64_t begin, end;
-};
-} // namespace
-
-static DenseMap<Operation *, Span> getSpans(Operation *root) {
-  DenseMap<Operation *, Span> spans;
-  int64_t time = 0;
-  root->walk([&](Operation *op, const WalkStage &stage) {
-    if (stage.isBeforeAllRegions())
-      spans[op].begin = time++;
-    spans[op].end = time;
-  });
-  return spans;
-}
-
-/// The ops of the block of `alloc` that touch its memory, or hold ops that do.
-static SmallVector<Operation *> getAccessors(memref::AllocOp alloc) {
-  SmallVector<Operation *> ops;
-  for (OpOperand *use : getAliasUses(alloc))
-    if (!isa<ViewLikeOpInterface>(use->getOwner()))
-      ops.push_back(alloc->getBlock()->findAncestorOpInBlock(*use->getOwner()));
-  if (ops.empty())
-    ops.push_back(alloc);
-  return ops;
-}
-
-namespace {
 struct PlanArenaPass : dtensor::impl::PlanArenaBase<PlanArenaPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
-    DenseMap<Operation *, Span> spans = getSpans(function);
-    auto isEarlier = [&](Operation *lhs, Operation *rhs) {
-      return spans[lhs].begin < spans[rhs].begin;
-    };
+    Timeline timeline(function);
 
     IRRewriter rewriter(&getContext());
     SmallVector<memref::AllocOp> allocs;
     SmallVector<Lifetime> lifetimes;
     double totalBytes = 0;
     function.walk([&](memref::AllocOp alloc) {
-      SmallVector<Operation *> accessors = getAccessors(alloc);
-      auto [first, last] =
-          std::minmax_element(accessors.begin(), accessors.end(), isEarlier);
+      auto [first, last] = timeline.getAccessors(alloc);
       if (!alloc.getType().hasStaticShape() ||
           !alloc.getType().getLayout().isIdentity()) {
-        rewriter.setInsertionPointAfter(*last);
+        rewriter.setInsertionPointAfter(last);
         memref::DeallocOp::create(rewriter, alloc.getLoc(), alloc);
         return;
       }
@@ -78,7 +45,7 @@ struct PlanArenaPass : dtensor::impl::PlanArenaBase<PlanArenaPass> {
       if ((totalBytes += bytes) > kMaxTotalBytes)
         return;
       allocs.push_back(alloc);
-      lifetimes.push_back({spans[*first].begin, spans[*last].end,
+      lifetimes.push_back({timeline.getBegin(first), timeline.getEnd(last),
                            alloc.getType().getNumElements() *
                                getElementBytes(alloc.getType())});
     });

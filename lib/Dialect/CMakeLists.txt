@@ -11,6 +11,7 @@ add_dtensor_library(DTensorDialect
   DTensor/IndexingOps.cpp
   DTensor/LayoutOps.cpp
   DTensor/OpRule.cpp
+  DTensor/Reasons.cpp
   DTensor/SpmdExpander.cpp
   DTensor/TensorFlowSpelling.cpp
   DTensor/TransferOps.cpp

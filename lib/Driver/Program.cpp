@@ -91,18 +91,11 @@ Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
   return program;
 }
 
-/// The name that a function, or the program that it is a part of, goes by.
-static StringRef getEntryName(func::FuncOp function) {
-  auto program =
-      function->getAttrOfType<StringAttr>(DTensorDialect::kProgramAttr);
-  return program ? program.getValue() : function.getName();
-}
-
 SmallVector<std::string> Program::getEntries() {
   SetVector<StringRef> names;
   for (auto function : local->getOps<func::FuncOp>())
     if (function.isPublic())
-      names.insert(getEntryName(function));
+      names.insert(getProgramName(function));
   return llvm::to_vector_of<std::string>(names);
 }
 
@@ -112,7 +105,7 @@ FailureOr<SmallVector<func::FuncOp>> Program::findFunctions(ModuleOp module,
   if (entry.empty())
     entry = entries.size() == 1 ? StringRef(entries.front()) : "main";
   for (auto function : module.getOps<func::FuncOp>())
-    if (getEntryName(function) == entry)
+    if (getProgramName(function) == entry)
       return getProgram(function);
   return module.emitError()
          << "there is no function '" << entry
@@ -125,32 +118,6 @@ llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
           diagnose([&] { return functions = findFunctions(*local, entry); }))
     return error;
   return toJSON(Report(*functions));
-}
-
-/// A module of copies of `functions`, named `stage.0` and so on, and of what
-/// else they could refer to.
-static OwningOpRef<ModuleOp> extractStages(ModuleOp module,
-                                           ArrayRef<func::FuncOp> functions) {
-  OwningOpRef<ModuleOp> extracted = ModuleOp::create(module.getLoc());
-  SymbolTable symbols(*extracted);
-  for (Operation &op : module.getOps())
-    if (isa<SymbolOpInterface>(op) && !isa<func::FuncOp>(op))
-      symbols.insert(op.clone());
-  for (auto [index, function] : llvm::enumerate(functions)) {
-    func::FuncOp stage = func::FuncOp(function).clone();
-    stage.setName("stage." + std::to_string(index));
-    stage.setPublic();
-    symbols.insert(stage);
-  }
-  return extracted;
-}
-
-static LogicalResult verifyNoCalls(func::FuncOp function) {
-  WalkResult result = function.walk([](func::CallOp call) -> WalkResult {
-    return call.emitOpError(
-        "cannot be run: its callee is recursive or has no body");
-  });
-  return failure(result.wasInterrupted());
 }
 
 static uint64_t getFingerprint(ModuleOp module, const Image &image) {
@@ -169,13 +136,11 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
     FailureOr<SmallVector<func::FuncOp>> functions =
         findFunctions(module, entry);
     if (failed(functions) || failed(describeSignature(*functions, image)) ||
-        !llvm::all_of(*functions,
-                      [](auto f) { return succeeded(verifyNoCalls(f)); }))
+        failed(verifyNoCalls(*functions)))
       return failure();
 
-    OwningOpRef<ModuleOp> lowered = extractStages(module, *functions);
-    if (emit)
-      image.fingerprint = getFingerprint(*lowered, image);
+    OwningOpRef<ModuleOp> lowered = extractStages(*functions);
+    image.fingerprint = getFingerprint(*lowered, image);
     LoweringOptions lowering;
     lowering.gpu = options.isGpu();
     if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
@@ -190,8 +155,6 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
           cast<MemRefType>(function.getArgumentTypes().back()).getNumElements();
       names.push_back(function.getName().str());
     }
-    if (!emit)
-      return success();
 
     if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
           buildEmitLLVMPipeline(pm, lowering);
@@ -225,11 +188,16 @@ llvm::Expected<Image> Program::lowerReference(StringRef entry,
   return lower(*reference, entry, options, emit);
 }
 
-llvm::Expected<size_t> Program::getPeakMemory(StringRef entry) {
-  llvm::Expected<Image> image = lower(*local, entry, {}, nullptr);
-  if (!image)
-    return image.takeError();
-  return image->getPeakBytes();
+llvm::Expected<ProgramMemory> Program::getMemory(StringRef entry) {
+  FailureOr<ProgramMemory> memory;
+  auto profile = [&]() -> LogicalResult {
+    FailureOr<SmallVector<func::FuncOp>> functions =
+        findFunctions(*local, entry);
+    return succeeded(functions) ? memory = profileMemory(*functions) : memory;
+  };
+  if (llvm::Error error = diagnose(profile))
+    return error;
+  return std::move(*memory);
 }
 
 llvm::Expected<Image> Program::compile(StringRef entry,

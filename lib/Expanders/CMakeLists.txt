@@ -7,6 +7,7 @@ add_dtensor_library(DTensorExpanders
   Linalg.cpp
   LinalgCombiners.cpp
   LinalgWindows.cpp
+  Linear.cpp
   Ordering.cpp
   Reshape.cpp
   RuleExpander.cpp

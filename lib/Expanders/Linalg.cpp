@@ -7,6 +7,7 @@
 #include "Families.h"
 #include "LinalgCombiners.h"
 #include "LinalgWindows.h"
+#include "Linear.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
@@ -34,7 +35,7 @@ static void mapDims(OpRule &rule, linalg::LinalgOp op, OpOperand &operand) {
     if (auto plain = dyn_cast<AffineDimExpr>(expr))
       loop = plain.getPosition();
     else if (op.isDpsInput(&operand) && (loop = findSlidingLoop(op, expr)))
-      rule.factors[*loop].isWindowed = true;
+      rule.factors[*loop].setHalo(getHalo(op, expr, *loop));
     if (loop && tensor.hasFactor(*loop))
       loop.reset();
     if (loop)
@@ -71,6 +72,33 @@ static bool isHarmedByPadding(linalg::LinalgOp op) {
                : WalkResult::advance();
   };
   return op.getBlock()->walk(stopAtHarm).wasInterrupted();
+}
+
+/// Finds the operands whose partial sums `op` can pass on.
+static void findLinearSets(OpRule &rule, linalg::LinalgOp op,
+                           ArrayRef<AffineMap> maps, bool reduces) {
+  if (op->getNumResults() != 1 || rule.isHeavy ||
+      !llvm::all_of(maps,
+                    [](AffineMap map) {
+                      return map.isProjectedPermutation(
+                          /*allowZeroInResults=*/true);
+                    }) ||
+      (reduces ? rule.operands.back().role != OpRule::Role::Accumulator ||
+                     rule.results[0].reduction != Reduction::Sum
+               : !maps.back().isPermutation()))
+    return;
+  auto getOperand = [&](Value value) -> OpOperand * {
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (!argument || argument.getOwner() != op.getBlock())
+      return nullptr;
+    OpOperand *operand = op.getMatchingOpOperand(argument);
+    return isa<RankedTensorType>(operand->get().getType()) ? operand : nullptr;
+  };
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  if (OpOperand *copied = getOperand(yielded))
+    rule.linearSets.push_back({copied->getOperandNumber()});
+  else
+    addLinearSets(rule, yielded, getOperand);
 }
 
 static OpRule createStructuredRule(linalg::LinalgOp op) {
@@ -110,6 +138,8 @@ static OpRule createStructuredRule(linalg::LinalgOp op) {
         factor.kind = FactorKind::Whole;
   }
   rule.isHeavy = reduces && op.getNumDpsInputs() > op.getNumDpsInits();
+  if (!isHarmedByPadding(op))
+    findLinearSets(rule, op, maps, reduces);
   return rule;
 }
 

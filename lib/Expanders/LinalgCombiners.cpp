@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "LinalgCombiners.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -106,8 +107,11 @@ SmallVector<Value> dtensor::createExchangedReduction(linalg::LinalgOp op,
     Value part = createReshape(
         builder, loc, createTranspose(builder, loc, result, permutation), unit);
     input =
-        AllGatherOp::create(builder, loc, getTensorType(part).clone(gathered),
-                            part, local.context.getMesh(), split)
+        AllGatherOp::create(builder,
+                            addReason(loc, "no collective has this reducer, so "
+                                           "the blocks' results are gathered"),
+                            getTensorType(part).clone(gathered), part,
+                            local.context.getMesh(), split)
             .getResult(0);
   }
   return createReduction(inputs, inits)->getResults();

@@ -62,6 +62,16 @@ std::optional<unsigned> dtensor::findSlidingLoop(linalg::LinalgOp op,
   return best;
 }
 
+int64_t dtensor::getHalo(linalg::LinalgOp op, AffineExpr index, unsigned loop) {
+  SmallVector<int64_t> trips = op.getStaticLoopRanges();
+  LinearIndex linear(index, trips.size());
+  int64_t step = linear.steps[loop];
+  if (step < 0)
+    return trips[loop];
+  trips[loop] = 1;
+  return linear.getRange(trips).second / step;
+}
+
 SmallVector<AffineMap> dtensor::readWindows(linalg::LinalgOp op,
                                             LocalOp &local) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();

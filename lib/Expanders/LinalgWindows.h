@@ -17,6 +17,10 @@ namespace mlir::dtensor {
 /// that is a linear function of the loops: the one that reaches furthest.
 std::optional<unsigned> findSlidingLoop(linalg::LinalgOp op, AffineExpr index);
 
+/// About how many trips' worth of the sliding `loop` a window reaches beyond
+/// it.
+int64_t getHalo(linalg::LinalgOp op, AffineExpr index, unsigned loop);
+
 /// Gives `local` the windows that its share of the loops of `op` reads, and
 /// returns the indexing maps that then apply.
 SmallVector<AffineMap> readWindows(linalg::LinalgOp op, LocalOp &local);

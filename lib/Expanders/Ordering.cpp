@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Families.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
@@ -23,9 +24,11 @@ static Value createGathered(const LocalOp &local, Value block, unsigned dim,
   shape[dim] *= getNumShards(axes);
   Sharding split(shape.size());
   split.dims[dim] = axes;
-  return AllGatherOp::create(local.context.getBuilder(), local.global->getLoc(),
-                             type.clone(shape), block, local.context.getMesh(),
-                             split)
+  Location loc = addReason(local.global->getLoc(),
+                           "'" + local.global->getName().getStringRef() +
+                               "' combines a summary of each block");
+  return AllGatherOp::create(local.context.getBuilder(), loc, type.clone(shape),
+                             block, local.context.getMesh(), split)
       .getResult(0);
 }
 
@@ -105,7 +108,11 @@ struct SortExpander : RuleExpander<SortExpander, SortOp> {
 /// Each device scans its block. The totals of the blocks before it, scanned in
 /// turn, then give what to combine each element with. Factor `i` is dim `i`.
 struct ScanExpander : RuleExpander<ScanExpander, ScanOp> {
-  static OpRule createRule(ScanOp op) { return OpRule::getElementwise(op); }
+  static OpRule createRule(ScanOp op) {
+    OpRule rule = OpRule::getElementwise(op);
+    rule.factors[op.getDimension()].setHalo(1);
+    return rule;
+  }
 
   static SmallVector<Value> createLocal(ScanOp op, LocalOp &local) {
     unsigned dim = op.getDimension();

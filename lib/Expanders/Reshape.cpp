@@ -64,7 +64,8 @@ static void addCommonFactors(OpRule &rule, Cursor lhs, Cursor rhs) {
       unsigned factor = rule.addFactor(size);
       bool isLhsDim = lhs.take(factor, size), isRhsDim = rhs.take(factor, size);
       rule.factors[factor].needsEvenSplit = !isLhsDim || !isRhsDim;
-      rule.factors[factor].isWindowed = startsGroup && (!isLhsDim || !isRhsDim);
+      if (startsGroup && (!isLhsDim || !isRhsDim))
+        rule.factors[factor].setHalo(1);
     }
     if (size > 1)
       continue;
@@ -88,6 +89,7 @@ static void addGroupFactors(OpRule &rule, OpRule::Tensor &collapsed,
     addCommonFactors(rule, {collapsed, collapsedType.getShape(), dim},
                      {expanded, expandedType.getShape(), group});
   }
+  rule.linearSets = {{0}};
   if (!expandedType.hasStaticShape() || expandedType.getNumElements() == 0)
     for (OpRule::Factor &factor : rule.factors)
       factor.isWindowed = false;
@@ -195,6 +197,7 @@ struct ReshapeExpander : RuleExpander<ReshapeExpander, tensor::ReshapeOp> {
     OpRule rule(op);
     if (!isStatic(op))
       return rule;
+    rule.linearSets = {{0}};
     ArrayRef<int64_t> from = op.getSource().getType().getShape();
     ArrayRef<int64_t> to = op.getType().getShape();
     auto dims =

@@ -44,21 +44,6 @@ Operation *LocalOp::clone() const {
   return context.cloneLocal(global, operands, resultTypes);
 }
 
-/// The operands of `op` that it reads and that have dims, largest first. Where
-/// operands disagree, the largest is the one to leave in place.
-static SmallVector<unsigned> getReadOperands(Operation *op,
-                                             const OpRule &rule) {
-  SmallVector<unsigned> indices;
-  for (auto [index, operand] : llvm::enumerate(rule.operands))
-    if (operand.role != OpRule::Role::Unread && !operand.dims.empty())
-      indices.push_back(index);
-  llvm::sort(indices, [&](unsigned lhs, unsigned rhs) {
-    return std::pair(getTensorBytes(op->getOperand(rhs).getType()), lhs) <
-           std::pair(getTensorBytes(op->getOperand(lhs).getType()), rhs);
-  });
-  return indices;
-}
-
 //===----------------------------------------------------------------------===//
 // Propagation
 //===----------------------------------------------------------------------===//
@@ -73,7 +58,7 @@ static FactorSplit collectSplit(Operation *op, const OpRule &rule,
   };
   for (auto [tensor, result] : llvm::zip_equal(rule.results, op->getResults()))
     add(tensor, result);
-  for (unsigned index : getReadOperands(op, rule))
+  for (unsigned index : rule.getReadOperands(op))
     add(rule.operands[index], op->getOperand(index));
   return split;
 }
@@ -87,7 +72,7 @@ void dtensor::propagateForwardByRule(Operation *op,
     context.propose(result, rule.getSharding(tensor, split));
 
     // An axis that went to a factor the result lacks is still free for it.
-    for (unsigned index : getReadOperands(op, rule))
+    for (unsigned index : rule.getReadOperands(op))
       if (const Sharding *sharding = context.getSharding(op->getOperand(index)))
         context.propose(
             result, rule.getSharding(
@@ -99,7 +84,7 @@ void dtensor::propagateBackwardByRule(Operation *op,
                                       PropagationContext &context) {
   const OpRule &rule = *context.getRule(op);
   FactorSplit split = collectSplit(op, rule, context);
-  for (unsigned index : getReadOperands(op, rule))
+  for (unsigned index : rule.getReadOperands(op))
     context.propose(op->getOperand(index),
                     rule.getSharding(rule.operands[index], split));
 }
@@ -122,7 +107,7 @@ static SmallVector<FactorSplit, 3> getWishes(Operation *op, const OpRule &rule,
   };
   for (auto [tensor, result] : llvm::zip_equal(rule.results, op->getResults()))
     add(tensor, context.getWantedLayout(result));
-  for (unsigned index : getReadOperands(op, rule))
+  for (unsigned index : rule.getReadOperands(op))
     add(rule.operands[index], context.getLayout(op->getOperand(index)));
   return wishes;
 }
@@ -131,7 +116,7 @@ static SmallVector<FactorSplit, 3> getWishes(Operation *op, const OpRule &rule,
 static double getCost(Operation *op, const OpRule &rule,
                       const FactorSplit &split, ExpansionContext &context) {
   double cost = 0;
-  for (unsigned index : getReadOperands(op, rule))
+  for (unsigned index : rule.getReadOperands(op))
     cost += context.getLocalCost(op->getOperand(index),
                                  rule.getOperandLayout(index, split));
   for (auto [index, result] : llvm::enumerate(op->getResults())) {
@@ -149,29 +134,17 @@ static double getCost(Operation *op, const OpRule &rule,
   return cost;
 }
 
-/// Picks the cheapest of the splits that grant one wish in full, and the others
-/// as far as they fit. A light op may also ignore the others.
-static FactorSplit chooseSplit(Operation *op, const OpRule &rule,
-                               ExpansionContext &context) {
-  SmallVector<FactorSplit, 3> wishes = getWishes(op, rule, context);
-  if (wishes.empty())
-    return FactorSplit(rule.factors.size());
-
-  SmallVector<FactorSplit, 3> candidates;
-  auto addCandidate = [&](const FactorSplit &first,
-                          ArrayRef<FactorSplit> rest) {
-    FactorSplit split(rule.factors.size());
-    rule.merge(split, first);
-    for (const FactorSplit &wish : rest)
-      rule.merge(split, wish);
-    if (!llvm::is_contained(candidates, split))
-      candidates.push_back(std::move(split));
-  };
-  for (const FactorSplit &wish : wishes)
-    addCandidate(wish, wishes);
-  if (!rule.isHeavy)
-    for (const FactorSplit &wish : wishes)
-      addCandidate(wish, {});
+/// The split that the solver chose, if it still fits; else the cheapest of
+/// those that the layouts round the op suggest.
+static OpSplit chooseSplit(Operation *op, const OpRule &rule,
+                           ExpansionContext &context) {
+  if (Attribute attr = op->getDiscardableAttr(DTensorDialect::kSplitAttr))
+    if (std::optional<OpSplit> given =
+            OpSplit::fromAttr(context.getMesh(), attr);
+        given && rule.allows(*given))
+      return *given;
+  SmallVector<FactorSplit, 3> candidates =
+      rule.getCandidates(getWishes(op, rule, context));
   if (candidates.size() == 1)
     return candidates.front();
 
@@ -197,9 +170,10 @@ static bool mustGather(const OpRule &rule, const OpRule::Tensor &tensor,
 void dtensor::expandByRule(
     Operation *op, const OpRule &rule, ExpansionContext &context,
     function_ref<SmallVector<Value>(LocalOp &)> createLocal) {
-  LocalOp local{op, context, rule, chooseSplit(op, rule, context)};
+  OpSplit split = chooseSplit(op, rule, context);
+  LocalOp local{op, context, rule, split.factors};
   for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
-    Layout layout = rule.getOperandLayout(index, local.split);
+    Layout layout = rule.getOperandLayout(index, split);
     bool isUnread = rule.operands[index].role == OpRule::Role::Unread;
     if (!isUnread && mustGather(rule, rule.operands[index], operand, context))
       context.warnOfGather(op, operand, layout);
@@ -209,7 +183,7 @@ void dtensor::expandByRule(
 
   SmallVector<Layout, 1> layouts;
   for (auto [index, type] : llvm::enumerate(op->getResultTypes())) {
-    layouts.push_back(rule.getResultLayout(index, local.split));
+    layouts.push_back(rule.getResultLayout(index, split));
     local.resultTypes.push_back(getLocalType(type, layouts.back()));
   }
   for (auto [result, value, layout] :

@@ -67,7 +67,9 @@ static void addSliceFactors(OpRule &rule, OpT op, ShapedType wholeType,
         rule.addFactor(size, isShared            ? FactorKind::Parallel
                              : masks && size > 1 ? maskedKind
                                                  : FactorKind::Whole);
-    rule.factors[factor].isWindowed = isShared && !isTakenWhole(dim);
+    if (isShared && !isTakenWhole(dim))
+      rule.factors[factor].setHalo(
+          std::max<int64_t>(0, size - sizes[dim] * op.getStaticStrides()[dim]));
     for (OpRule::Tensor *whole : wholes)
       whole->dims[dim] = {factor};
     if (isShared)
@@ -279,7 +281,8 @@ struct PadExpander : RuleExpander<PadExpander, tensor::PadOp> {
       if (!isKept && !isStaticRearrangement(op))
         continue;
       rule.addSharedDim(dim, size);
-      rule.factors.back().isWindowed = !isKept;
+      if (!isKept)
+        rule.factors.back().setHalo(size - inner);
       if (!isKept && inner <= 1)
         rule.operands[0].dims[dim].clear();
     }
@@ -299,7 +302,7 @@ struct ConcatExpander : RuleExpander<ConcatExpander, tensor::ConcatOp> {
     unsigned factor = rule.addFactor(
         op.getType().getDimSize(dim),
         isStaticRearrangement(op) ? FactorKind::Parallel : FactorKind::Whole);
-    rule.factors[factor].isWindowed = true;
+    rule.factors[factor].setHalo(rule.factors[factor].size);
     rule.results[0].dims[dim] = {factor};
     // There is nothing to split in the inputs of a stack.
     for (auto [input, operand] : llvm::zip_equal(op.getInputs(), rule.operands))

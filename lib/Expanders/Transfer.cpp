@@ -11,6 +11,7 @@
 
 #include "Families.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Dialect/DTensor/SpmdExpander.h"
 #include "dtensor/Planner/TransferPlanner.h"
 #include "dtensor/Utils/Indices.h"
@@ -129,9 +130,11 @@ struct SendExpander : SpmdExpander::ExternalModel<SendExpander, SendOp> {
       Value piece = block;
       if (getTensorType(block).getShape() != ArrayRef(round.shape))
         piece = createPiece(context, loc, block, round, /*isSender=*/true);
-      SendBlockOp::create(builder, loc, piece, getKey(send.getKeyAttr(), index),
-                          context.getMesh(), send.getTarget(),
-                          getPairs(op->getContext(), round));
+      SendBlockOp::create(
+          builder,
+          addReason(loc, "another mesh needs the value", route.from, route.to),
+          piece, getKey(send.getKeyAttr(), index), context.getMesh(),
+          send.getTarget(), getPairs(op->getContext(), round));
     }
     return success();
   }
@@ -176,7 +179,9 @@ struct RecvExpander : SpmdExpander::ExternalModel<RecvExpander, RecvOp> {
           old.getMixedSizes(), old.getMixedStrides());
     }
     block = builder.createOrFold<BroadcastOp>(
-        loc, block, mesh, getAxesAttr(mesh, transfer.broadcastAxes),
+        addReason(loc, "one device receives each block for all that hold it",
+                  route.from, route.to),
+        block, mesh, getAxesAttr(mesh, transfer.broadcastAxes),
         /*root=*/0);
 
     if (!isa<RankedTensorType>(recv.getType()))

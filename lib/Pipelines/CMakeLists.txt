@@ -1,4 +1,7 @@
 add_dtensor_library(DTensorPipelines
   Dialects.cpp
+  FitMemory.cpp
   Pipelines.cpp
+  ProfileMemory.cpp
+  ReportPass.cpp
   LINK DTensorCodegen DTensorConversion DTensorExpanders DTensorTransforms)

@@ -6,6 +6,7 @@
 
 #include "dtensor/Pipelines/Pipelines.h"
 
+#include "Memory.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Transforms/Passes.h"
@@ -59,7 +60,8 @@ static void addCollectiveOptimizations(OpPassManager &pm,
         createAllReduceCombineOptimization({options.combineBytes, remarks}));
 }
 
-void dtensor::buildExpansionPipeline(OpPassManager &pm) {
+static void addExpansion(OpPassManager &pm,
+                         std::unique_ptr<Pass> chooseLayouts) {
   // Nothing merges constants from here until each mesh has its own function.
   pm.addPass(createInlineCalls());
   pm.addPass(createUndoMergeConstAcrossMesh());
@@ -68,15 +70,36 @@ void dtensor::buildExpansionPipeline(OpPassManager &pm) {
   pm.addPass(createSplitMeshes());
   // No later pass changes the order of transfers.
   pm.addPass(createVerifyTransfers());
-  pm.addPass(createLayoutPropagation());
+  pm.addPass(std::move(chooseLayouts));
   pm.addPass(createSpmdExpansion());
+}
+
+void dtensor::buildExpansionPipeline(OpPassManager &pm) {
+  addExpansion(pm, createLayoutPropagation());
+}
+
+void dtensor::buildPlanPipeline(OpPassManager &pm,
+                                const PartitionOptions &options,
+                                Thrift thrift) {
+  SolveLayoutsOptions solver{
+      options.reorderFloatSums, thrift.memoryPrice, options.deviceFlops,
+      llvm::to_vector(options.bandwidth), llvm::to_vector(options.latency)};
+  addExpansion(pm, options.solve ? createSolveLayouts(solver)
+                                 : createLayoutPropagation());
+  addSimplification(pm);
+  addCollectiveOptimizations(pm.nest<func::FuncOp>(), options);
+  if (thrift.regatheredShare > 0)
+    pm.addNestedPass<func::FuncOp>(createGatherAgain({thrift.regatheredShare}));
 }
 
 void dtensor::buildPartitionPipeline(OpPassManager &pm,
                                      const PartitionOptions &options) {
-  buildExpansionPipeline(pm);
-  addSimplification(pm);
-  addCollectiveOptimizations(pm.nest<func::FuncOp>(), options);
+  if (options.memoryLimit >= 0)
+    pm.addPass(createFitMemory(options));
+  else
+    buildPlanPipeline(pm, options, {});
+  if (options.maxBytes >= 0)
+    pm.addPass(createCheckBudget({options.maxBytes}));
 }
 
 void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
@@ -137,6 +160,7 @@ void dtensor::registerPassesAndPipelines() {
   registerDTensorTransformsPasses();
   registerDTensorConversionPasses();
   registerDTensorCodegenPasses();
+  registerPass(createReport);
 
   PassPipelineRegistration<PartitionOptions>(
       "dtensor-partition",

@@ -1,5 +1,8 @@
 add_library(DTensorPlanner STATIC
   ArenaPlanner.cpp
+  CostNetwork.cpp
+  Elimination.cpp
+  MessagePassing.cpp
   MinCut.cpp
   RelayoutCost.cpp
   RelayoutPlanner.cpp

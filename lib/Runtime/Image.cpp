@@ -6,24 +6,9 @@
 
 #include "dtensor/Runtime/Image.h"
 
-#include <algorithm>
 #include <cstring>
 
 using namespace dtensor_runtime;
-
-size_t Image::getPeakBytes() const {
-  std::vector<size_t> bytes(devices.size());
-  for (const Stage &stage : stages) {
-    size_t total = stage.arenaBytes;
-    for (size_t index : stage.arguments)
-      total += arguments[index].spec->getBlockBytes();
-    for (size_t index : stage.results)
-      total += results[index].donor ? 0 : results[index].spec->getBlockBytes();
-    for (int64_t rank : stage.ranks)
-      bytes[devices[rank]] += total;
-  }
-  return *std::max_element(bytes.begin(), bytes.end());
-}
 
 void Image::bind(void *const *table) {
   init = reinterpret_cast<Function>(*table++);

@@ -1,7 +1,9 @@
 add_dtensor_library(DTensorTransforms
   Collectives/Batches.cpp
+  Collectives/CheckBudget.cpp
   Collectives/Cleanup.cpp
   Collectives/CombineOptimization.cpp
+  Collectives/GatherAgain.cpp
   Collectives/Linearity.cpp
   Collectives/MixedPrecisionReduce.cpp
   Collectives/MoveReductions.cpp
@@ -17,9 +19,13 @@ add_dtensor_library(DTensorTransforms
   Expansion/RelayoutBuilder.cpp
   Expansion/SpmdExpansion.cpp
   Expansion/WindowBuilder.cpp
+  Layouts/Choices.cpp
+  Layouts/CostModel.cpp
   Layouts/InlineCalls.cpp
   Layouts/LayoutPropagation.cpp
   Layouts/Propagator.cpp
+  Layouts/Solver.cpp
+  Layouts/SolverGraph.cpp
   Layouts/Unpartition.cpp
   Meshes/CopiesToTransfers.cpp
   Meshes/MeshFunctions.cpp

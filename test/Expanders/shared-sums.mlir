@@ -1,4 +1,4 @@
-// RUN: dtensor-opt %s --dtensor-partition=combine=false \
+// RUN: dtensor-opt %s --dtensor-partition="combine=false solve=false" \
 // RUN:   | FileCheck %s --implicit-check-not='dtensor.{{all_reduce|all_gather|reduce_scatter|all_to_all}}'
 // RUN: dtensor-run --check --all %s
 

@@ -16,6 +16,12 @@ namespace mlir::dtensor {
 /// The per-device functions that run together with `function`, itself included.
 SmallVector<func::FuncOp> getProgram(func::FuncOp function);
 
+/// The name that a function, or the program that it is a part of, goes by.
+StringRef getProgramName(func::FuncOp function);
+
+/// The functions of each program that has a public one with a body.
+SmallVector<SmallVector<func::FuncOp>> getPrograms(ModuleOp module);
+
 /// Numbers the devices of the meshes of a program, in order of kind and then
 /// id. A device that is in several meshes has a rank in each, so that it can
 /// run their functions side by side.

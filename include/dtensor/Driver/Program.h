@@ -8,6 +8,7 @@
 #define DTENSOR_DRIVER_PROGRAM_H
 
 #include "dtensor/Driver/CodeOptions.h"
+#include "dtensor/Pipelines/Pipelines.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -43,8 +44,8 @@ public:
   /// computes.
   llvm::Expected<llvm::json::Value> getReport(StringRef entry = "");
 
-  /// The most memory that one device needs. Plans buffers, but makes no code.
-  llvm::Expected<size_t> getPeakMemory(StringRef entry = "");
+  /// Plans buffers, but makes no code.
+  llvm::Expected<ProgramMemory> getMemory(StringRef entry = "");
 
   llvm::Expected<dtensor_runtime::Image>
   compile(StringRef entry = "", const CodeOptions &options = {});
@@ -61,7 +62,7 @@ public:
                                       const CodeOptions &options);
 
 private:
-  /// Takes the code of an image. With none, lowering stops at planned memory.
+  /// Takes the code of an image.
   using Emit = function_ref<llvm::Error(NativeCode, dtensor_runtime::Image &)>;
   Program();
 

@@ -7,12 +7,37 @@
 #ifndef DTENSOR_PIPELINES_PIPELINES_H
 #define DTENSOR_PIPELINES_PIPELINES_H
 
+#include "dtensor/Codegen/MemoryProfile.h"
+
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
 
 namespace mlir::dtensor {
 
 struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
+  Option<bool> solve{
+      *this, "solve",
+      llvm::cl::desc("Choose layouts by cost, and not by propagation alone"),
+      llvm::cl::init(true)};
+  Option<double> deviceFlops{
+      *this, "device-flops",
+      llvm::cl::desc(
+          "Minimize time, for a device that does this many flops a second")};
+  ListOption<std::string> bandwidth{
+      *this, "bandwidth",
+      llvm::cl::desc("Bytes a second, like 1e9 for all axes or x:1e9 for one")};
+  ListOption<std::string> latency{
+      *this, "latency",
+      llvm::cl::desc("The seconds to start a collective, likewise")};
+  Option<int64_t> memoryLimit{
+      *this, "memory-limit",
+      llvm::cl::desc("The most bytes that a device may hold (default: any)"),
+      llvm::cl::init(-1)};
+  Option<int64_t> maxBytes{
+      *this, "max-bytes",
+      llvm::cl::desc("Fail if a device sends more in a call (default: never)"),
+      llvm::cl::init(-1)};
   Option<bool> sumReordering{
       *this, "sum-reordering",
       llvm::cl::desc("Merge the reductions that are only combined"),
@@ -71,6 +96,23 @@ void buildPlanMemoryPipeline(OpPassManager &pm, const LoweringOptions &options);
 
 /// The second half of `--dtensor-to-llvm`.
 void buildEmitLLVMPipeline(OpPassManager &pm, const LoweringOptions &options);
+
+/// A module of copies of `functions`, named `stage.0` and so on, and of what
+/// else they could refer to.
+OwningOpRef<ModuleOp> extractStages(ArrayRef<func::FuncOp> functions);
+
+/// Checks that no call is left, as none could be compiled.
+LogicalResult verifyNoCalls(ArrayRef<func::FuncOp> functions);
+
+struct ProgramMemory {
+  /// The most that one device holds.
+  int64_t peakBytes = 0;
+  SmallVector<MemoryProfile, 1> stages;
+};
+
+/// Plans the buffers of the per-device `functions` of a program, on a copy.
+FailureOr<ProgramMemory> profileMemory(ArrayRef<func::FuncOp> functions);
+llvm::json::Value toJSON(const ProgramMemory &memory);
 
 /// Adds the dialects of this project, and its expanders for upstream's ops.
 void registerOwnDialects(DialectRegistry &registry);

@@ -45,8 +45,6 @@ struct Image {
     size_t arenaBytes = 0;
   };
 
-  /// The most memory that one device needs, arguments and results included.
-  size_t getPeakBytes() const;
   int64_t getNumDevices() const { return devices.back() + 1; }
 
   /// Takes the code from `table`, which holds the addresses of `init`, of

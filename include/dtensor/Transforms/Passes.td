@@ -121,6 +121,53 @@ def SpmdExpansion : Pass<"dtensor-spmd-expansion", "ModuleOp"> {
   let dependentDialects = kLocalDialects;
 }
 
+def SolveLayouts : Pass<"dtensor-solve-layouts", "ModuleOp"> {
+  let summary = "Choose the layouts that are not pinned, by cost";
+  let description = [{
+    Starts from `--dtensor-layout-propagation`, and changes a part of its plan
+    only for one that costs less. By default the cost is the bytes sent, and then
+    the number of collectives; no device may do more matrix work than before.
+    With `device-flops` and `bandwidth` it is the modelled time of a step.
+
+    If it changes anything, each op gets a `dtensor.split`, and each value that is
+    to be relaid for its users a `dtensor.layout`.
+  }];
+  let options = [
+    Option<"reorderFloatSums", "reorder-float-sums", "bool", "true",
+           "Let partial float sums pass through linear ops">,
+    Option<"memoryPrice", "memory-price", "double", "0",
+           "What holding a byte costs, in bytes sent">,
+    Option<"deviceFlops", "device-flops", "double", "0",
+           "The flops that a device does in a second">,
+    ListOption<"bandwidth", "bandwidth", "std::string",
+               "Bytes a second, like 1e9 for all axes or x:1e9 for one">,
+    ListOption<"latency", "latency", "std::string",
+               "The seconds to start a collective, likewise">
+  ];
+  let dependentDialects = kLocalDialects;
+}
+
+def GatherAgain : Pass<"dtensor-gather-again", "func::FuncOp"> {
+  let summary = "Gather values again in place of keeping them";
+  let description = [{
+    A gathered value that waits long between two uses, as a weight does between
+    the forward and the backward pass, is gathered a second time just before the
+    later one. Those that wait longest go first.
+  }];
+  let options = [
+    Option<"share", "share", "double", "1",
+           "The share, by bytes, of such values to gather again">
+  ];
+}
+
+def CheckBudget : Pass<"dtensor-check-budget", "ModuleOp"> {
+  let summary = "Fail if a device sends too much, naming the largest collectives";
+  let options = [
+    Option<"maxBytes", "max-bytes", "int64_t", "0",
+           "The most bytes that a device may send in a call">
+  ];
+}
+
 defvar kRemarks = Option<"remarks", "remarks", "bool", "false",
   "Explain each rewrite, and each near miss">;
 defvar kReorderFloatSums =

@@ -156,6 +156,7 @@ static void flatten(RewriterBase &rewriter, AllGatherOp op) {
   }
   auto flat = AllGatherOp::create(rewriter, loc, types, values, op.getMesh(),
                                   getDimsAttr(op.getMesh(), stackings));
+  flat->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   for (auto [index, stacking] : llvm::enumerate(stackings))
     values[index] = stacking.unstack(rewriter, loc, flat.getResult(index));
   rewriter.replaceOp(op, values);

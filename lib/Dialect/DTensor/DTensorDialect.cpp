@@ -72,7 +72,9 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
   auto emitError = [&] { return op->emitError(); };
   if (attr.getName() == kMeshAttr)
     return expect<MeshAttr>(emitError, attr, "a #dtensor.mesh");
-  if (attr.getName() == kMeshesAttr)
+  if (attr.getName() == kRepeatAttr)
+    return expect<IntegerAttr>(emitError, attr, "an integer");
+  if (attr.getName() == kMeshesAttr || attr.getName() == kSplitAttr)
     return expect<ArrayAttr>(emitError, attr, "an array");
   if (attr.getName() == kProgramAttr)
     return expect<StringAttr>(emitError, attr, "a string");

@@ -5,11 +5,45 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Dialect/DTensor/OpRule.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
 
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::dtensor;
+
+// The attribute has the axes of each factor, then those carried, then the set.
+Attribute OpSplit::toAttr(MeshAttr mesh) const {
+  SmallVector<Attribute> entries;
+  for (const AxisList &axes : factors)
+    entries.push_back(mesh.getDimAttr(axes));
+  if (!carried.empty())
+    entries.append(
+        {mesh.getDimAttr(carried),
+         IntegerAttr::get(IndexType::get(mesh.getContext()), linearSet)});
+  return ArrayAttr::get(mesh.getContext(), entries);
+}
+
+std::optional<OpSplit> OpSplit::fromAttr(MeshAttr mesh, Attribute attr) {
+  auto array = dyn_cast<ArrayAttr>(attr);
+  if (!array)
+    return std::nullopt;
+  auto set = array.size() > 1 ? dyn_cast<IntegerAttr>(array.getValue().back())
+                              : nullptr;
+  OpSplit split;
+  for (Attribute entry : array.getValue().drop_back(set ? 1 : 0)) {
+    auto dim = dyn_cast<DimAttr>(entry);
+    if (!dim || failed(mesh.verifyAxes([] { return InFlightDiagnostic(); },
+                                       dim.getAxes())))
+      return std::nullopt;
+    split.factors.push_back(mesh.resolve(dim.getAxes()));
+  }
+  if (set) {
+    split.carried = sortAxes(split.factors.pop_back_val());
+    split.linearSet = set.getValue().getLimitedValue(UINT_MAX);
+  }
+  return split;
+}
 
 bool OpRule::Tensor::hasFactor(unsigned factor) const {
   return llvm::any_of(dims, [&](ArrayRef<unsigned> dim) {
@@ -147,14 +181,80 @@ Layout OpRule::getPartialLayout(const Tensor &tensor,
   return layout;
 }
 
-Layout OpRule::getOperandLayout(unsigned index,
-                                const FactorSplit &split) const {
-  const Tensor &operand = operands[index];
-  if (operand.role == Role::Accumulator)
-    return getPartialLayout(operand, split);
-  return getSharding(operand, split);
+static Layout withCarried(Layout layout, const AxisList &carried) {
+  if (carried.empty())
+    return layout;
+  layout.partial.append(carried);
+  layout.partial = sortAxes(layout.partial);
+  return layout;
 }
 
-Layout OpRule::getResultLayout(unsigned index, const FactorSplit &split) const {
-  return getPartialLayout(results[index], split);
+Layout OpRule::getOperandLayout(unsigned index, const OpSplit &split) const {
+  const Tensor &operand = operands[index];
+  Layout layout = operand.role == Role::Accumulator
+                      ? getPartialLayout(operand, split.factors)
+                      : Layout(getSharding(operand, split.factors));
+  if (split.carried.empty() ||
+      !llvm::is_contained(linearSets[split.linearSet], index))
+    return layout;
+  return withCarried(std::move(layout), split.carried);
+}
+
+Layout OpRule::getResultLayout(unsigned index, const OpSplit &split) const {
+  return withCarried(getPartialLayout(results[index], split.factors),
+                     split.carried);
+}
+
+bool OpRule::allows(const OpSplit &split) const {
+  if (split.factors.size() != factors.size() ||
+      (!split.carried.empty() && split.linearSet >= linearSets.size()))
+    return false;
+  AxisList used = split.carried;
+  for (auto [factor, axes] : llvm::zip_equal(factors, split.factors)) {
+    if (axes.empty())
+      continue;
+    if (factor.kind == FactorKind::Whole || !areIndependent(axes, used) ||
+        (factor.needsEvenSplit && !factor.isWindowed &&
+         factor.size % getNumShards(axes) != 0))
+      return false;
+    used.append(axes);
+  }
+  return isContiguous(split.factors);
+}
+
+SmallVector<FactorSplit, 3>
+OpRule::getCandidates(ArrayRef<FactorSplit> wishes) const {
+  if (wishes.empty())
+    return {FactorSplit(factors.size())};
+  SmallVector<FactorSplit, 3> candidates;
+  auto add = [&](const FactorSplit &first, ArrayRef<FactorSplit> rest) {
+    FactorSplit split(factors.size());
+    merge(split, first);
+    for (const FactorSplit &wish : rest)
+      merge(split, wish);
+    if (!llvm::is_contained(candidates, split))
+      candidates.push_back(std::move(split));
+  };
+  if (llvm::all_equal(wishes)) {
+    add(wishes.front(), {});
+    return candidates;
+  }
+  for (const FactorSplit &wish : wishes)
+    add(wish, wishes);
+  if (!isHeavy)
+    for (const FactorSplit &wish : wishes)
+      add(wish, {});
+  return candidates;
+}
+
+SmallVector<unsigned> OpRule::getReadOperands(Operation *op) const {
+  SmallVector<unsigned> indices;
+  for (auto [index, operand] : llvm::enumerate(operands))
+    if (operand.role != Role::Unread && !operand.dims.empty())
+      indices.push_back(index);
+  llvm::sort(indices, [&](unsigned lhs, unsigned rhs) {
+    return std::pair(getTensorBytes(op->getOperand(rhs).getType()), lhs) <
+           std::pair(getTensorBytes(op->getOperand(lhs).getType()), rhs);
+  });
+  return indices;
 }

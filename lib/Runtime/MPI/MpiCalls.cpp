@@ -186,14 +186,31 @@ void dtensor_runtime::runMpiCollective(const Call &call, MPI_Comm comm,
   }
 }
 
+void dtensor_runtime::finishMpiTransfer(const Call &call,
+                                        std::vector<MPI_Request> &requests) {
+  size_t total = 0;
+  for (MPI_Request &request : requests) {
+    MPI_Status status;
+    int count = 0;
+    checkMpi(MPI_Wait(&request, &status));
+    if (call.kind == Kind::Recv)
+      checkMpi(MPI_Get_count(&status, MPI_BYTE, &count));
+    total += count;
+  }
+  if (call.kind == Kind::Recv && total != call.getBytes())
+    throw Error("it awaits " + std::to_string(call.getBytes()) +
+                " bytes, but got " + std::to_string(total));
+}
+
+// As in NCCL, a send is over only once it is being received.
 void dtensor_runtime::startMpiTransfer(const Call &call, int peer, int tag,
                                        MPI_Comm comm,
                                        std::vector<MPI_Request> &requests) {
   forEachChunk(call.getBytes(), 1, [&](size_t offset, int chunk) {
     MPI_Request *request = &requests.emplace_back();
     checkMpi(call.kind == Kind::Send
-                 ? MPI_Isend(call.send + offset, chunk, MPI_BYTE, peer, tag,
-                             comm, request)
+                 ? MPI_Issend(call.send + offset, chunk, MPI_BYTE, peer, tag,
+                              comm, request)
                  : MPI_Irecv(call.recv + offset, chunk, MPI_BYTE, peer, tag,
                              comm, request));
   });

@@ -27,6 +27,9 @@ void runMpiBroadcast(std::byte *data, size_t size, int root, MPI_Comm comm);
 void startMpiTransfer(const Call &call, int peer, int tag, MPI_Comm comm,
                       std::vector<MPI_Request> &requests);
 
+/// Waits for the requests of `call`. Throws if less arrived than it awaits.
+void finishMpiTransfer(const Call &call, std::vector<MPI_Request> &requests);
+
 } // namespace dtensor_runtime
 
 #endif // DTENSOR_LIB_RUNTIME_MPI_MPICALLS_H

@@ -203,10 +203,8 @@ void MpiTransport::execute(int64_t rank, const std::vector<Call> &calls) {
 
   for (size_t index = 0; index < calls.size(); ++index)
     if (std::vector<MPI_Request> &own = requests[index]; !own.empty())
-      guard(calls[index], describeRanks({devices[calls[index].target]}), [&] {
-        checkMpi(MPI_Waitall(static_cast<int>(own.size()), own.data(),
-                             MPI_STATUSES_IGNORE));
-      });
+      guard(calls[index], describeRanks({devices[calls[index].target]}),
+            [&] { finishMpiTransfer(calls[index], own); });
 }
 
 World *dtensorJoinMpi() {

@@ -6,6 +6,7 @@
 
 #include "Batches.h"
 
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Support/RingModel.h"
 
 #include "mlir/IR/Iterators.h"
@@ -59,7 +60,14 @@ void dtensor::dropUnusedResults(RewriterBase &rewriter, Operation *op) {
     return;
   if (!used.empty()) {
     rewriter.setInsertionPoint(op);
-    Operation *smaller = createBatch(rewriter, op->getLoc(), used);
+    Operation *smaller = createBatch(
+        rewriter,
+        getBatchLoc(llvm::map_to_vector(used,
+                                        [&](OpResult result) {
+                                          return getOperandLoc(
+                                              op, result.getResultNumber());
+                                        })),
+        used);
     for (auto [old, kept] : llvm::zip_equal(used, smaller->getResults()))
       rewriter.replaceAllUsesWith(old, kept);
   }

@@ -12,6 +12,7 @@
 
 #include "Batches.h"
 #include "Remarks.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Transforms/Passes.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -188,13 +189,13 @@ static void join(ArrayRef<Operation *> ops, Remarks remark) {
   SmallVector<Location> locations;
   for (Operation *op : ops) {
     llvm::append_range(results, op->getResults());
-    locations.push_back(op->getLoc());
+    for (unsigned index : llvm::seq(op->getNumOperands()))
+      locations.push_back(getOperandLoc(op, index));
     remark(op->getLoc()) << op->getName().stripDialect() << " combined with "
                          << ops.size() - 1 << " more";
   }
   OpBuilder builder(ops.front());
-  Operation *batch =
-      createBatch(builder, builder.getFusedLoc(locations), results);
+  Operation *batch = createBatch(builder, getBatchLoc(locations), results);
   for (auto [old, joined] : llvm::zip_equal(results, batch->getResults()))
     old.replaceAllUsesWith(joined);
   for (Operation *op : ops)

@@ -7,6 +7,7 @@
 #include "Reducer.h"
 
 #include "Batches.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -45,6 +46,8 @@ RankedTensorType Reducer::getPartType(Type type) const {
 }
 
 Value Reducer::create(OpBuilder &builder, Location loc, Value part) const {
+  loc = addReason(loc, "each device holds only a part of the value, which "
+                       "sends least if it is reduced here");
   if (!split)
     return AllReduceOp::create(builder, loc, reduction, part, groups)
         .getResult(0);

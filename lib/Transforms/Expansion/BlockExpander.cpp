@@ -8,6 +8,7 @@
 
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -53,6 +54,38 @@ BlockExpander::findCheapest(const Family &family, Type type,
   return best;
 }
 
+static StringRef describeUser(Operation *op) {
+  auto structured = dyn_cast<linalg::GenericOp>(op);
+  if (!structured)
+    return op->getName().getStringRef();
+  return structured.getNumReductionLoops() == 0 ? "an elementwise op"
+         : structured.getNumDpsInputs() > structured.getNumDpsInits()
+             ? "a contraction"
+             : "a reduction";
+}
+
+/// Why `user` has a value brought from the layout `from` to another.
+static std::string explain(Operation *user, const Layout &from) {
+  std::string cause = from.partial.empty()
+                          ? ""
+                          : "each device holds only a part of the value, and ";
+  // A pin that stands where its value is made was not written by the user.
+  while (isa<LayoutOp>(user) &&
+         user->getLoc() == user->getOperand(0).getLoc() && !user->use_empty())
+    user = *llvm::to_vector(user->getUsers()).rbegin();
+  if (isa<LayoutOp, RelayoutOp>(user))
+    return cause + "the program asks for this layout";
+  if (isa<func::ReturnOp>(user))
+    return cause + "a result has this layout";
+  if (user->getNumRegions() != 0 ? isa<RegionBranchOpInterface>(user)
+                                 : user->hasTrait<OpTrait::IsTerminator>())
+    return cause + "a loop or a branch carries it in this layout";
+  auto line = user->getLoc()->findInstanceOf<FileLineColLoc>();
+  return cause + describeUser(user).str() +
+         (line ? " on line " + std::to_string(line.getLine()) : "") +
+         " needs this layout";
+}
+
 Value BlockExpander::getLocal(Value global, const Layout &layout) {
   Family &family = *entries.at(global).family;
   for (const Version &version : family.versions)
@@ -73,7 +106,8 @@ Value BlockExpander::getLocal(Value global, const Layout &layout) {
   Version source = *findCheapest(family, global.getType(), layout).first;
   if (source.layout == layout)
     return source.local;
-  Value local = relayouts.create(userLoc, source.local, global.getType(),
+  auto why = [&] { return explain(user, source.layout); };
+  Value local = relayouts.create(userLoc, why, source.local, global.getType(),
                                  source.layout, layout);
   family.versions.push_back({layout, local});
   return local;
@@ -98,16 +132,12 @@ void BlockExpander::warnOfGather(Operation *op, Value global,
   double bytes = getLocalCost(global, layout);
   if (!held || held->getSplitAxes().empty() || bytes == 0)
     return;
-  auto describe = [&](const Layout &end) {
-    std::string text;
-    llvm::raw_string_ostream os(text);
-    printDimList(os, LayoutAttr::get(mesh, end).getDims());
-    return text;
-  };
+
   emitWarning(op->getLoc())
       << "'" << op->getName() << "' cannot keep its " << global.getType()
-      << " split, and gathers it from " << describe(*held) << " to "
-      << describe(layout) << ": each device sends "
+      << " split, and gathers it from "
+      << describe(LayoutAttr::get(mesh, *held)) << " to "
+      << describe(LayoutAttr::get(mesh, layout)) << ": each device sends "
       << static_cast<int64_t>(std::llround(bytes)) << " bytes";
 }
 
@@ -148,6 +178,7 @@ Operation *BlockExpander::cloneLocal(Operation *op, ValueRange operands,
   });
   Operation *copy = builder.clone(*op, captured);
   copy->setOperands(operands);
+  copy->removeDiscardableAttr(DTensorDialect::kSplitAttr);
   for (auto [result, type] : llvm::zip_equal(copy->getResults(), resultTypes))
     result.setType(type);
 
@@ -180,7 +211,7 @@ void BlockExpander::expandReplicated(Operation *op) {
 }
 
 LogicalResult BlockExpander::expandOp(Operation *op) {
-  userLoc = op->getLoc();
+  setUser(op, op->getLoc());
   auto expander = dyn_cast<SpmdExpander>(op);
   if (!expander) {
     expandReplicated(op);

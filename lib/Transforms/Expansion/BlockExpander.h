@@ -26,8 +26,11 @@ public:
         routes(routes), relayouts(builder, mesh), halos(mesh),
         userLoc(builder.getUnknownLoc()) {}
 
-  /// Blames the relayouts built from now on on `loc`.
-  void setUserLoc(Location loc) { userLoc = loc; }
+  /// Blames the relayouts built from now on on `op`, at `loc`.
+  void setUser(Operation *op, Location loc) {
+    user = op;
+    userLoc = loc;
+  }
 
   /// Removes what no result needs from `function`, which has been expanded, and
   /// builds the exchanges that were held back.
@@ -87,6 +90,7 @@ private:
   const Routes &routes;
   RelayoutBuilder relayouts;
   WindowBuilder halos;
+  Operation *user = nullptr;
   Location userLoc;
   FreeValues freeValues;
   std::deque<Family> families;

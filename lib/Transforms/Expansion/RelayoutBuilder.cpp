@@ -8,6 +8,7 @@
 
 #include "WindowBuilder.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
@@ -56,19 +57,29 @@ double RelayoutBuilder::getCost(Type globalType, const Layout &from,
          static_cast<double>(getElementBytes(globalType));
 }
 
-Value RelayoutBuilder::create(Location loc, Value local, Type globalType,
-                              const Layout &from, const Layout &to) {
+Value RelayoutBuilder::create(Location loc, function_ref<std::string()> why,
+                              Value local, Type globalType, const Layout &from,
+                              const Layout &to) {
   if (from == to)
     return local;
+  if (auto type = cast<ShapedType>(globalType);
+      type.hasStaticShape() && type.getNumElements() == 0)
+    return tensor::EmptyOp::create(builder, loc, getLocalType(type, to),
+                                   ValueRange());
   if (std::optional<Layout> stopover = getStopover(from, to))
-    return create(loc, create(loc, local, globalType, from, *stopover),
+    return create(loc, why,
+                  create(loc, why, local, globalType, from, *stopover),
                   globalType, *stopover, to);
 
   Reduction reduction = from.partial.empty() ? to.reduction : from.reduction;
   ArrayRef<int64_t> shape = getShape(globalType);
   const Sharding *current = &from;
   for (const RelayoutStep &step : planner.plan(shape, from, to).steps) {
-    local = createStep(loc, local, shape, *current, step, reduction);
+    Location own = loc;
+    if (getStepCost(step.kind, shape, *current, step.result) != 0)
+      own = addReason(loc, why(), LayoutAttr::get(mesh, {*current, reduction}),
+                      LayoutAttr::get(mesh, {step.result, reduction}));
+    local = createStep(own, local, shape, *current, step, reduction);
     current = &step.result;
   }
   return local;

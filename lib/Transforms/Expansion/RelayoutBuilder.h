@@ -23,9 +23,10 @@ public:
   /// The bytes that one device sends to relayout a tensor of `globalType`.
   double getCost(Type globalType, const Layout &from, const Layout &to);
 
-  /// Turns `local`, a block under `from`, into a block under `to`.
-  Value create(Location loc, Value local, Type globalType, const Layout &from,
-               const Layout &to);
+  /// Turns `local`, a block under `from`, into a block under `to`. Each
+  /// collective gets the reason `why`.
+  Value create(Location loc, function_ref<std::string()> why, Value local,
+               Type globalType, const Layout &from, const Layout &to);
 
 private:
   Value createStep(Location loc, Value local, ArrayRef<int64_t> shape,

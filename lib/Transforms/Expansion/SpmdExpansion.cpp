@@ -76,8 +76,8 @@ static LogicalResult expandBody(func::FuncOp function, MeshAttr mesh,
   SmallVector<Value> returned;
   for (auto [value, layout] :
        llvm::zip_equal(terminator->getOperands(), results.layouts)) {
-    expander.setUserLoc(value.getDefiningOp() ? value.getLoc()
-                                              : terminator->getLoc());
+    expander.setUser(terminator, value.getDefiningOp() ? value.getLoc()
+                                                       : terminator->getLoc());
     returned.push_back(expander.getLocal(value, layout));
   }
   builder.insert(terminator->clone())->setOperands(returned);

@@ -6,6 +6,7 @@
 
 #include "WindowBuilder.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -20,6 +21,11 @@ static constexpr StringLiteral kRequestAttr = "window";
 /// A shared exchange also sends the corners between its windows. It is worth a
 /// few more bytes, as it takes fewer collectives and copies.
 static constexpr double kSharingSlack = 1.01;
+
+static Shape getWidths(const Windows &windows) {
+  return llvm::map_to_vector<4>(
+      windows, [](const Window &window) { return window.width; });
+}
 
 /// Every piece lands at its true place in a scratch tensor, whose margins catch
 /// what is not needed.
@@ -58,16 +64,15 @@ static Value createStep(OpBuilder &builder, Location loc, MeshAttr mesh,
 Value dtensor::createWindows(OpBuilder &builder, Location loc, MeshAttr mesh,
                              Value local, const Sharding &held,
                              const Sharding &wanted, const Windows &windows) {
-  WindowPlan plan = planWindows(getTensorType(local).getShape(), held, windows);
+  RankedTensorType type = getTensorType(local);
+  if (type.hasStaticShape() && type.getNumElements() == 0)
+    return tensor::EmptyOp::create(builder, loc, getWidths(windows),
+                                   type.getElementType());
+  WindowPlan plan = planWindows(type.getShape(), held, windows);
   for (const WindowPlan::Step &step : plan.steps)
     local = createStep(builder, loc, mesh, local, wanted.dims[step.dim],
                        windows[step.dim].width, step);
   return local;
-}
-
-static Shape getWidths(const Windows &windows) {
-  return llvm::map_to_vector<4>(
-      windows, [](const Window &window) { return window.width; });
 }
 
 Value WindowBuilder::request(OpBuilder &builder, Location loc, Value local,
@@ -119,8 +124,11 @@ void WindowBuilder::build(const Group &group) const {
   Value local = first->getOperand(0);
   const Request &hull = group.hull;
   OpBuilder builder(local.getParentBlock()->findAncestorOpInBlock(*first));
-  Value shared = createWindows(builder, first->getLoc(), mesh, local, hull.held,
-                               hull.wanted, hull.windows);
+  Value shared = createWindows(
+      builder,
+      addReason(first->getLoc(),
+                "the op reads across the boundaries of the blocks"),
+      mesh, local, hull.held, hull.wanted, hull.windows);
 
   for (UnrealizedConversionCastOp op : group.members) {
     builder.setInsertionPoint(op);

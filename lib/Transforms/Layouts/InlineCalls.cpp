@@ -43,8 +43,16 @@ static void inlineCall(func::CallOp call, func::FuncOp callee) {
   for (auto [index, operand] : llvm::enumerate(call.getOperands()))
     mapping.map(callee.getArgument(index),
                 pin(operand, getArgLayout(callee, index)));
-  for (Operation &op : callee.front().without_terminator())
-    builder.clone(op, mapping);
+  for (Operation &op : callee.front().without_terminator()) {
+    Operation *copy = builder.clone(op, mapping);
+    // A scalar has no layout to pin, so its readers name the mesh.
+    auto isScalarArgument = [](Value value) {
+      return isa<BlockArgument>(value) &&
+             !isa<RankedTensorType>(value.getType());
+    };
+    if (mesh && keepLayouts && llvm::any_of(op.getOperands(), isScalarArgument))
+      copy->setAttr(DTensorDialect::kMeshAttr, mesh);
+  }
   for (auto [index, returned] :
        llvm::enumerate(callee.front().getTerminator()->getOperands()))
     call.getResult(index).replaceAllUsesWith(

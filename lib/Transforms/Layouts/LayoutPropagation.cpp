@@ -5,14 +5,19 @@
 //===----------------------------------------------------------------------===//
 
 #include "Propagator.h"
+#include "Solver.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Transforms/Layouts/InlineCalls.h"
 #include "dtensor/Transforms/Passes.h"
 #include "dtensor/Utils/Normalize.h"
 
+#include <cmath>
+
 namespace mlir::dtensor {
 #define GEN_PASS_DEF_LAYOUTPROPAGATION
+#define GEN_PASS_DEF_SOLVELAYOUTS
 #include "dtensor/Transforms/Passes.h.inc"
 } // namespace mlir::dtensor
 
@@ -26,7 +31,12 @@ public:
   LayoutWriter(func::FuncOp function, MeshAttr mesh, Propagator &propagator)
       : function(function), mesh(mesh), propagator(propagator) {}
 
-  void write();
+  /// Closes the layouts of the arguments, the results and the ops that have
+  /// one.
+  void completeConstraints();
+  /// Pins every other value. This comes second, as constraints look up the
+  /// operands that they were given.
+  void annotateValues();
 
 private:
   Sharding getSharding(Value value);
@@ -53,7 +63,8 @@ LayoutAttr LayoutWriter::complete(LayoutAttr given, Value value) {
     return given;
   Sharding sharding = getSharding(value);
   sharding.partial.clear();
-  return LayoutAttr::get(mesh, given ? given.complete(sharding) : sharding);
+  return LayoutAttr::get(mesh,
+                         given ? given.complete(sharding) : Layout(sharding));
 }
 
 /// A `match` dim follows the operand, and an open one the result.
@@ -89,18 +100,17 @@ void LayoutWriter::annotate(Value value) {
   value.replaceAllUsesExcept(op, op);
 }
 
-void LayoutWriter::write() {
+void LayoutWriter::completeConstraints() {
   BoundaryAttrs boundary(function);
   completeAll(boundary.arguments, function.getArguments());
   completeAll(boundary.results,
               function.front().getTerminator()->getOperands());
   boundary.applyTo(function);
 
-  // Constraints come first, as they look up the operands that they were given.
   function.walk([&](SendOp op) {
     op.setLayoutAttr(complete(op.getLayoutAttr(), op.getInput()));
   });
-  SmallVector<Value> plain;
+
   for (Value value : propagator.getValues(function)) {
     if (auto op = value.getDefiningOp<LayoutOp>())
       op.setLayoutAttr(complete(op.getLayout(), value));
@@ -108,41 +118,100 @@ void LayoutWriter::write() {
       op.setLayoutAttr(complete(op.getLayout(), value));
     else if (auto op = value.getDefiningOp<RelayoutOp>())
       op.setLayoutAttr(completeRelayout(op));
-    else if (!isa<BlockArgument>(value) ||
-             value.getParentBlock() != &function.front())
-      plain.push_back(value);
   }
-  for (Value value : plain)
-    annotate(value);
+}
+
+void LayoutWriter::annotateValues() {
+  for (Value value : propagator.getValues(function))
+    if (Operation *op = value.getDefiningOp();
+        op ? !isa<LayoutOp, RecvOp, RelayoutOp>(op)
+           : value.getParentBlock() != &function.front())
+      annotate(value);
+}
+
+/// Propagates layouts, and improves on them if there are `options`.
+static LogicalResult chooseLayouts(ModuleOp module,
+                                   const SolverOptions *options) {
+  if (failed(inlineCalls(module)))
+    return failure();
+  SmallVector<std::pair<func::FuncOp, MeshAttr>> functions;
+  auto add = [&](func::FuncOp function, MeshAttr mesh) {
+    if (function.isExternal())
+      return success();
+    normalizeOps(function);
+    functions.emplace_back(function, mesh);
+    return options ? options->machine.verifyFor(function, mesh) : success();
+  };
+  if (failed(forEachGlobalFunction(module, add)))
+    return failure();
+  FailureOr<Channels> channels = findChannels(module);
+  if (failed(channels) || failed(findRoutes(*channels)))
+    return failure();
+
+  // All functions at once, since layouts pass from a send to its receive.
+  Propagator propagator(*channels);
+  for (auto [function, mesh] : functions)
+    propagator.addFunction(function, mesh);
+  propagator.run();
+
+  for (auto [function, mesh] : functions) {
+    std::optional<Solver> solver;
+    if (options && mesh.getNumDevices() > 1)
+      solver.emplace(function, mesh, propagator, *options);
+    bool isImproved = solver && solver->run();
+    LayoutWriter writer(function, mesh, propagator);
+    writer.completeConstraints();
+    if (isImproved)
+      solver->write();
+    else
+      writer.annotateValues();
+    if (std::optional<double> slack =
+            solver ? solver->getSlack() : std::nullopt)
+      setSlack(function, *slack);
+  }
+  return success();
+}
+
+/// Reads entries like `1e9` and `x:1e9`.
+static LogicalResult parseLinks(ArrayRef<std::string> entries, StringRef option,
+                                llvm::StringMap<double> &values, Location loc) {
+  for (StringRef entry : entries) {
+    auto [axis, number] =
+        entry.contains(':') ? entry.rsplit(':') : std::pair(StringRef(), entry);
+    double &value = values[axis];
+    if (number.getAsDouble(value) || !std::isfinite(value) || value < 0)
+      return emitError(loc)
+             << option << " takes numbers like 1e9 or x:1e9, but has '" << entry
+             << "'";
+  }
+  return success();
 }
 
 namespace {
 struct LayoutPropagationPass
     : dtensor::impl::LayoutPropagationBase<LayoutPropagationPass> {
   void runOnOperation() override {
-    if (failed(inlineCalls(getOperation())))
-      return signalPassFailure();
-    SmallVector<std::pair<func::FuncOp, MeshAttr>> functions;
-    auto add = [&](func::FuncOp function, MeshAttr mesh) {
-      if (!function.isExternal()) {
-        normalizeOps(function);
-        functions.emplace_back(function, mesh);
-      }
-      return success();
-    };
-    if (failed(forEachGlobalFunction(getOperation(), add)))
-      return signalPassFailure();
-    FailureOr<Channels> channels = findChannels(getOperation());
-    if (failed(channels) || failed(findRoutes(*channels)))
-      return signalPassFailure();
+    if (failed(chooseLayouts(getOperation(), nullptr)))
+      signalPassFailure();
+  }
+};
 
-    // All functions at once, since layouts pass from a send to its receive.
-    Propagator propagator(*channels);
-    for (auto [function, mesh] : functions)
-      propagator.addFunction(function, mesh);
-    propagator.run();
-    for (auto [function, mesh] : functions)
-      LayoutWriter(function, mesh, propagator).write();
+struct SolveLayoutsPass : dtensor::impl::SolveLayoutsBase<SolveLayoutsPass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    SolverOptions options{{deviceFlops, {}, {}}, reorderFloatSums, memoryPrice};
+    Location loc = getOperation().getLoc();
+    if (!std::isfinite(memoryPrice) || memoryPrice < 0) {
+      emitError(loc, "memory-price must be a number that is not negative");
+      return signalPassFailure();
+    }
+    if (failed(parseLinks(bandwidth, "bandwidth",
+                          options.machine.bytesPerSecond, loc)) ||
+        failed(
+            parseLinks(latency, "latency", options.machine.latencies, loc)) ||
+        failed(chooseLayouts(getOperation(), &options)))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -37,6 +37,9 @@ public:
         [](const State &state) { return state.value; });
   }
 
+  /// Whether `value` can be made in any layout for free.
+  bool isFree(Value value) const { return freeValues.contains(value); }
+
   const Sharding *getSharding(Value value) override;
   void propose(Value value, const Sharding &sharding) override;
   void pin(Value value, LayoutAttr layout) override;

@@ -26,6 +26,8 @@ def DTensor_Dialect : Dialect {
     | `dtensor.mesh` | function, op | The mesh it runs on, where no layout says so |
     | `dtensor.meshes` | op | From mesh propagation: the meshes that each run it |
     | `dtensor.associative` | linalg reduction | Its body only combines, and may be applied in any grouping |
+    | `dtensor.split` | op | From the solver: the axes of each factor of its rule |
+    | `dtensor.repeat` | `all_gather` | A number that keeps CSE from merging it with its first run |
     | `dtensor.per_device` | function | It is a per-device program |
     | `dtensor.program` | function | The name that it shares with the functions, on other meshes, that run with it |
     | `dtensor.checked` | function | The loops and branches round its transfers were checked before it was expanded |
@@ -50,6 +52,8 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kProgramAttr = "dtensor.program";
     static constexpr StringLiteral kCheckedAttr = "dtensor.checked";
     static constexpr StringLiteral kAssociativeAttr = "dtensor.associative";
+    static constexpr StringLiteral kSplitAttr = "dtensor.split";
+    static constexpr StringLiteral kRepeatAttr = "dtensor.repeat";
     static constexpr StringLiteral kIndexAttr = "dtensor.index";
     static constexpr StringLiteral kLayoutAttr = "dtensor.layout";
     static constexpr StringLiteral kGlobalShapeAttr = "dtensor.global_shape";

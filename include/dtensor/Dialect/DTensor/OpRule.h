@@ -14,6 +14,29 @@ namespace mlir::dtensor {
 /// The axes that split each factor of an `OpRule`.
 using FactorSplit = SmallVector<AxisList, 4>;
 
+/// How the devices share out an op.
+struct OpSplit {
+  OpSplit(FactorSplit factors = {}, AxisList carried = {},
+          unsigned linearSet = 0)
+      : factors(std::move(factors)), carried(std::move(carried)),
+        linearSet(linearSet) {}
+
+  /// To and from `dtensor.split`; none if that is not well formed.
+  Attribute toAttr(MeshAttr mesh) const;
+  static std::optional<OpSplit> fromAttr(MeshAttr mesh, Attribute attr);
+
+  bool operator==(const OpSplit &other) const {
+    return factors == other.factors && carried == other.carried &&
+           linearSet == other.linearSet;
+  }
+
+  FactorSplit factors;
+  /// Along these axes the operands of one of the rule's `linearSets` are
+  /// partial sums, and so is the result.
+  AxisList carried;
+  unsigned linearSet;
+};
+
 /// Describes how the dims of an op's operands and results correspond, in the
 /// manner of an einsum: each dim is made of *factors*, and the op can be split
 /// along a factor by splitting every dim that has it. Propagation and the
@@ -42,6 +65,20 @@ public:
     /// crosses a boundary. If the factor also `needsEvenSplit`, that is its way
     /// out when the axes do not divide its dim.
     bool isWindowed = false;
+    /// About how many of its elements a device then needs from others.
+    int64_t halo = 0;
+
+    /// Makes the factor windowed.
+    void setHalo(int64_t elements) {
+      isWindowed = true;
+      halo = std::max(halo, elements);
+    }
+
+    bool operator==(const Factor &other) const {
+      return size == other.size && kind == other.kind &&
+             needsEvenSplit == other.needsEvenSplit &&
+             isWindowed == other.isWindowed && halo == other.halo;
+    }
   };
 
   enum class Role {
@@ -62,6 +99,10 @@ public:
     Reduction reduction = Reduction::Sum;
 
     bool hasFactor(unsigned factor) const;
+    bool operator==(const Tensor &other) const {
+      return dims == other.dims && role == other.role &&
+             reduction == other.reduction;
+    }
   };
 
   /// A rule under which `op` needs every dim whole.
@@ -90,12 +131,33 @@ public:
   Sharding getSharding(const Tensor &tensor, const FactorSplit &split) const;
 
   /// The layouts of the operands and the results when the op is split.
-  Layout getOperandLayout(unsigned index, const FactorSplit &split) const;
-  Layout getResultLayout(unsigned index, const FactorSplit &split) const;
+  Layout getOperandLayout(unsigned index, const OpSplit &split) const;
+  Layout getResultLayout(unsigned index, const OpSplit &split) const;
+
+  /// Whether the op can be split so.
+  bool allows(const OpSplit &split) const;
+
+  /// The splits that grant one of `wishes` in full, and the others as far as
+  /// they fit. An op that is not heavy may also ignore the others.
+  SmallVector<FactorSplit, 3> getCandidates(ArrayRef<FactorSplit> wishes) const;
+
+  /// The operands of `op` that it reads and that have dims, largest first.
+  /// Where operands disagree, the largest is the one to leave in place.
+  SmallVector<unsigned> getReadOperands(Operation *op) const;
+
+  bool operator==(const OpRule &other) const {
+    return factors == other.factors && operands == other.operands &&
+           results == other.results && linearSets == other.linearSets &&
+           isHeavy == other.isHeavy;
+  }
 
   SmallVector<Factor, 4> factors;
   SmallVector<Tensor, 3> operands;
   SmallVector<Tensor, 1> results;
+
+  /// The sets of operands in which an op with one result is linear: given the
+  /// parts of a sum for those, it gives a part of the result.
+  SmallVector<SmallVector<unsigned, 2>, 1> linearSets;
   /// Whether the op does so much work for each element that devices must not
   /// repeat it to save communication.
   bool isHeavy = false;

@@ -1,0 +1,31 @@
+//===- Frequency.h - How often an op runs ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_ANALYSIS_FREQUENCY_H
+#define DTENSOR_ANALYSIS_FREQUENCY_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::dtensor {
+
+struct Frequency {
+  double times = 1;
+  /// False if a branch, or a loop of unknown length, was counted once, or a
+  /// loop was counted at its bound.
+  bool isExact = true;
+  /// Whether a loop that may end early was counted at its bound.
+  bool isBound = false;
+};
+
+/// How often `region` runs each time that its op does.
+Frequency getRegionFrequency(Region *region);
+
+/// How often `op` runs in one call of its function.
+Frequency getFrequency(Operation *op);
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_ANALYSIS_FREQUENCY_H

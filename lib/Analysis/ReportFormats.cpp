@@ -1,0 +1,240 @@
+//===- ReportFormats.cpp - A report as JSON and as text -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Analysis/Report.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::dtensor;
+namespace json = llvm::json;
+
+/// A whole number, unless `number` is too large for one.
+static json::Value toCount(double number) {
+  if (number >= 0x1p63)
+    return number;
+  return static_cast<int64_t>(std::llround(number));
+}
+
+static std::string toText(StringRef text) {
+  return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
+}
+
+std::string dtensor::describeLocation(Location loc) {
+  auto file = loc->findInstanceOf<FileLineColLoc>();
+  if (!file)
+    return "unknown";
+  return toText(llvm::formatv("{0}:{1}:{2}", file.getFilename().getValue(),
+                              file.getLine(), file.getColumn())
+                    .str());
+}
+
+static std::string describeAxes(Operation *op) {
+  auto collective = dyn_cast<CollectiveOpInterface>(op);
+  if (!collective)
+    return "";
+  std::optional<AxisList> axes = collective.getDeviceGroups().getAxes();
+  if (!axes)
+    return "groups";
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  printAxisList(os, collective.getMesh().getAxisAttrs(*axes));
+  return text;
+}
+
+static StringRef getKind(Operation *op) {
+  return isa<SendBlockOp>(op) ? "send" : op->getName().stripDialect();
+}
+
+static StringRef getReduction(Operation *op) {
+  return TypeSwitch<Operation *, StringRef>(op)
+      .Case<AllReduceOp, ReduceScatterOp>([](auto concrete) {
+        return stringifyReduction(concrete.getReduction());
+      })
+      .Default(StringRef());
+}
+
+static Reason explain(Operation *op, unsigned operand) {
+  Reason reason = getReason(getOperandLoc(op, operand));
+  if (reason.why.empty())
+    reason.why = "the per-device program has it";
+  return reason;
+}
+
+/// The share of the bytes of `collective` that one of its operands accounts
+/// for.
+static double getBytes(const Report::Collective &collective, unsigned operand) {
+  double total = 0;
+  for (Type type : collective.op->getOperandTypes())
+    total += getTensorBytes(type);
+  return total == 0 ? 0
+                    : collective.bytes *
+                          getTensorBytes(
+                              collective.op->getOperand(operand).getType()) /
+                          total;
+}
+
+//===----------------------------------------------------------------------===//
+// JSON
+//===----------------------------------------------------------------------===//
+
+static json::Value describeMesh(MeshAttr mesh) {
+  json::Array axes;
+  for (auto [name, size] :
+       llvm::zip_equal(mesh.getAxisNames(), mesh.getAxisSizes()))
+    axes.push_back(json::Object{{"name", toText(name)}, {"size", size}});
+  return json::Object{{"name", toText(mesh.getName())},
+                      {"kind", toText(mesh.getKind())},
+                      {"axes", std::move(axes)},
+                      {"devices", json::Array(mesh.getDevices())}};
+}
+
+/// Each axis of a dim is a digit of a device's position.
+static json::Value describeLayout(LayoutAttr attr) {
+  if (!attr)
+    return nullptr;
+  auto describeDigits = [](const AxisList &axes) -> json::Value {
+    return json::Array(llvm::map_range(axes, [](Axis axis) -> json::Value {
+      return json::Object{{"stride", axis.stride}, {"size", axis.size}};
+    }));
+  };
+  Layout layout = attr.resolve(attr.getDims().size());
+  return json::Object{
+      {"text", describe(attr)},
+      {"dims", json::Array(llvm::map_range(layout.dims, describeDigits))},
+      {"partial", describeDigits(layout.partial)}};
+}
+
+static json::Value describeCollective(const Report::Collective &collective,
+                                      ArrayRef<func::FuncOp> functions) {
+  Operation *op = collective.op;
+  auto grouped = dyn_cast<CollectiveOpInterface>(op);
+  json::Array parts;
+  for (auto [index, type] : llvm::enumerate(op->getOperandTypes())) {
+    Reason reason = explain(op, index);
+    parts.push_back(
+        json::Object{{"type", llvm::formatv("{0}", type).str()},
+                     {"bytes", toCount(getBytes(collective, index))},
+                     {"location", describeLocation(reason.loc)},
+                     {"reason", toText(reason.why)},
+                     {"before", describeLayout(reason.from)},
+                     {"after", describeLayout(reason.to)}});
+  }
+  std::string types;
+  llvm::raw_string_ostream os(types);
+  llvm::interleaveComma(op->getOperandTypes(), os);
+  return json::Object{
+      {"kind", getKind(op)},
+      {"reduction", getReduction(op)},
+      {"mesh", llvm::find(functions, op->getParentOfType<func::FuncOp>()) -
+                   functions.begin()},
+      {"axes", describeAxes(op)},
+      {"group_size", grouped ? grouped.getDeviceGroups().getGroupSize() : 1},
+      {"type", types},
+      {"bytes", toCount(collective.bytes)},
+      {"times", toCount(collective.frequency.times)},
+      {"times_known", collective.frequency.isExact},
+      {"times_bounded", collective.frequency.isBound},
+      {"location", describeLocation(op->getLoc())},
+      {"parts", std::move(parts)}};
+}
+
+/// Adds the arguments or the results of the function on mesh number `mesh`.
+static void describeTensors(json::Array &all, size_t mesh, StringRef role,
+                            TypeRange types, ArrayRef<NamedAttrList> allAttrs) {
+  for (auto [position, type, attrs] : llvm::enumerate(types, allAttrs)) {
+    auto index =
+        cast_if_present<IntegerAttr>(attrs.get(DTensorDialect::kIndexAttr));
+    auto global = cast_if_present<DenseI64ArrayAttr>(
+        attrs.get(DTensorDialect::kGlobalShapeAttr));
+    ArrayRef<int64_t> shape;
+    if (auto tensor = dyn_cast<RankedTensorType>(type))
+      shape = global ? global.asArrayRef() : tensor.getShape();
+    all.push_back(json::Object{
+        {"role", role},
+        {"index", index ? index.getInt() : static_cast<int64_t>(position)},
+        {"mesh", mesh},
+        {"element", llvm::formatv("{0}", getElementTypeOrSelf(type)).str()},
+        {"shape",
+         json::Array(llvm::map_range(
+             shape, [](int64_t size) { return std::max<int64_t>(size, -1); }))},
+        {"layout", describeLayout(cast_if_present<LayoutAttr>(
+                       attrs.get(DTensorDialect::kLayoutAttr)))}});
+  }
+}
+
+json::Value dtensor::toJSON(const Report &report) {
+  json::Array collectives, meshes, tensors;
+  for (const Report::Collective &collective : report.collectives)
+    collectives.push_back(describeCollective(collective, report.functions));
+  for (func::FuncOp function : report.functions) {
+    BoundaryAttrs attrs(function);
+    describeTensors(tensors, meshes.size(), "argument",
+                    function.getArgumentTypes(), attrs.arguments);
+    describeTensors(tensors, meshes.size(), "result", function.getResultTypes(),
+                    attrs.results);
+    MeshAttr mesh = getOwnMesh(function);
+    meshes.push_back(mesh ? describeMesh(mesh) : nullptr);
+  }
+  return json::Object{{"bytes_sent", toCount(report.bytesSent)},
+                      {"lower_bound", report.lowerBound
+                                          ? toCount(*report.lowerBound)
+                                          : nullptr},
+                      {"flops", toCount(report.flops)},
+                      {"collectives", std::move(collectives)},
+                      {"meshes", std::move(meshes)},
+                      {"tensors", std::move(tensors)}};
+}
+
+//===----------------------------------------------------------------------===//
+// Text
+//===----------------------------------------------------------------------===//
+
+std::string dtensor::formatCount(double number) {
+  return number >= 0x1p63 ? llvm::formatv("{0:E3}", number).str()
+                          : llvm::formatv("{0:N}", std::llround(number)).str();
+}
+
+std::string dtensor::summarize(const Report::Collective &collective) {
+  Operation *op = collective.op;
+  std::string text = getKind(op).str();
+  for (const std::string &word : {getReduction(op).str(), describeAxes(op)})
+    if (!word.empty())
+      text.append(" ").append(word);
+  text += ": " + formatCount(collective.bytes) + " bytes";
+  Frequency frequency = collective.frequency;
+  if (frequency.times != 1 || frequency.isBound)
+    text += (frequency.isBound ? ", at most " : ", ") +
+            formatCount(frequency.times) + " times";
+  if (!frequency.isExact && !frequency.isBound)
+    text += ", in a loop or a branch that is counted once";
+  return text;
+}
+
+void dtensor::print(const Report &report, raw_ostream &os) {
+  for (const Report::Collective &collective : report.collectives) {
+    os << "  " << summarize(collective) << "\n";
+    for (auto [index, type] :
+         llvm::enumerate(collective.op->getOperandTypes())) {
+      Reason reason = explain(collective.op, index);
+      os << "    " << describeLocation(reason.loc) << ": " << type;
+      if (reason.from && reason.to)
+        os << " from " << describe(reason.from) << " to "
+           << describe(reason.to);
+      os << ": " << reason.why << "\n";
+    }
+  }
+  os << "  bytes sent: " << formatCount(report.bytesSent) << "\n";
+  if (report.lowerBound)
+    os << "  lower bound: " << formatCount(*report.lowerBound) << "\n";
+  os << "  flops: " << formatCount(report.flops) << "\n";
+}

@@ -1,0 +1,174 @@
+//===- Choices.cpp - What the solver can choose between -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Choices.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+using FactorKind = OpRule::FactorKind;
+
+/// Planning for uneven blocks takes time in proportion to their number, so the
+/// solver does not bring in more than this many.
+static constexpr int64_t kMaxUnevenShards = 64;
+
+static void removeAxis(AxisList &axes, Axis axis) {
+  llvm::erase_if(axes,
+                 [&](Axis part) { return part.meshAxis == axis.meshAxis; });
+}
+
+/// The ways to add `axis` to the `axes` of a dim of `size` that are worth
+/// trying.
+static SmallVector<AxisList, 2> getExtensions(const AxisList &axes, Axis axis,
+                                              int64_t size) {
+  int64_t numShards = getNumShards(axes) * axis.size;
+  if (size < numShards ||
+      (size % numShards != 0 && numShards > kMaxUnevenShards))
+    return {};
+  SmallVector<AxisList, 2> extensions{axes};
+  extensions.back().push_back(axis);
+  if (!axes.empty())
+    extensions.emplace_back(1, axis).append(axes);
+  return extensions;
+}
+
+static AxisList withAxis(AxisList axes, Axis axis) {
+  axes.push_back(axis);
+  return sortAxes(axes);
+}
+
+ArrayRef<unsigned> ChoiceSet::getMoves(unsigned choice, Axis axis) {
+  auto [entry, isNew] = knownMoves.try_emplace({choice, axis.meshAxis});
+  if (isNew) {
+    SmallVector<unsigned> moves{choice};
+    addMoves(choice, axis, moves);
+    entry->second = SetVector<unsigned>(llvm::from_range, moves).takeVector();
+  }
+  return entry->second;
+}
+
+//===----------------------------------------------------------------------===//
+// Values
+//===----------------------------------------------------------------------===//
+
+unsigned ValueChoices::add(const Layout &layout) {
+  auto [entry, isNew] =
+      numbers.try_emplace(model.intern(layout), choices.size());
+  if (isNew)
+    choices.push_back({{entry->first}, 0, 0, getLocalBytes(type, layout)});
+  return entry->second;
+}
+
+void ValueChoices::addMoves(unsigned choice, Axis axis,
+                            SmallVectorImpl<unsigned> &moves) {
+  auto offer = [&](const Layout &layout) {
+    if (!constraint || constraint.complete(layout) == layout)
+      moves.push_back(add(layout));
+  };
+  Layout base = model.getLayout(choices[choice].layouts.front());
+  removeAxis(base.partial, axis);
+  for (AxisList &axes : base.dims)
+    removeAxis(axes, axis);
+  offer(base);
+
+  for (auto [dim, size] : llvm::enumerate(type.getShape())) {
+    for (AxisList &axes : getExtensions(base.dims[dim], axis, size)) {
+      Layout split = base;
+      split.dims[dim] = std::move(axes);
+      offer(split);
+    }
+  }
+  if (mayBePartial &&
+      (base.partial.empty() || base.reduction == Reduction::Sum)) {
+    base.partial = withAxis(base.partial, axis);
+    base.reduction = Reduction::Sum;
+    offer(base);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+/// An estimate of the exchanges that the op's expander builds by itself.
+double OpChoices::getOwnCost(const OpSplit &split, const Choice &choice) const {
+  double cost = model.getWorkCost(choice.flops);
+  for (auto [index, factor, axes] :
+       llvm::enumerate(rule.factors, split.factors)) {
+    int64_t numShards = getNumShards(axes);
+    if (numShards == 1)
+      continue;
+    if (factor.kind == FactorKind::Exchanged)
+      cost += model.getExchangeCost(
+          choice.bytes * static_cast<double>(numShards - 1), axes);
+    if (factor.halo == 0 ||
+        (factor.needsEvenSplit && factor.size % numShards == 0))
+      continue;
+    double largest = 0;
+    for (auto [tensor, type, layout] :
+         llvm::zip(rule.operands, op->getOperandTypes(), choice.layouts))
+      if (tensor.hasFactor(index))
+        largest =
+            std::max(largest, getLocalBytes(type, model.getLayout(layout)));
+    double share = static_cast<double>(factor.halo) /
+                   static_cast<double>(std::max<int64_t>(
+                       1, getBlockSize(factor.size, numShards)));
+    cost += model.getExchangeCost(largest * std::min(share, 1.0), axes);
+  }
+  return cost;
+}
+
+unsigned OpChoices::add(const OpSplit &split) {
+  auto known = llvm::find_if(
+      choices, [&](const Choice &choice) { return choice.split == split; });
+  if (known != choices.end())
+    return known - choices.begin();
+
+  Choice &choice = choices.emplace_back();
+  choice.split = split;
+  for (unsigned index : llvm::seq(op->getNumOperands()))
+    choice.layouts.push_back(model.intern(rule.getOperandLayout(index, split)));
+  for (auto [index, type] : llvm::enumerate(op->getResultTypes())) {
+    Layout layout = rule.getResultLayout(index, split);
+    choice.layouts.push_back(model.intern(layout));
+    choice.bytes += getLocalBytes(type, layout);
+  }
+  choice.flops = rule.isHeavy ? 2 : 0;
+  for (auto [factor, axes] : llvm::zip_equal(rule.factors, split.factors))
+    choice.flops *= factor.size < 0 ? 1
+                                    : static_cast<double>(getBlockSize(
+                                          factor.size, getNumShards(axes)));
+  choice.cost = getOwnCost(split, choice);
+  return choices.size() - 1;
+}
+
+void OpChoices::addMoves(unsigned choice, Axis axis,
+                         SmallVectorImpl<unsigned> &moves) {
+  auto offer = [&](const OpSplit &split) {
+    if (rule.allows(split))
+      moves.push_back(add(split));
+  };
+  OpSplit base = choices[choice].split;
+  removeAxis(base.carried, axis);
+  for (AxisList &axes : base.factors)
+    removeAxis(axes, axis);
+  if (base.carried.empty())
+    base.linearSet = 0;
+  offer(base);
+
+  for (auto [index, factor] : llvm::enumerate(rule.factors)) {
+    for (AxisList &axes :
+         getExtensions(base.factors[index], axis, factor.size)) {
+      OpSplit split = base;
+      split.factors[index] = std::move(axes);
+      offer(split);
+    }
+  }
+  for (unsigned set :
+       llvm::seq<unsigned>(mayBePartial ? rule.linearSets.size() : 0))
+    if (base.carried.empty() || base.linearSet == set)
+      offer({base.factors, withAxis(base.carried, axis), set});
+}

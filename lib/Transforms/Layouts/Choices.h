@@ -1,0 +1,96 @@
+//===- Choices.h - What the solver can choose between ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_LIB_TRANSFORMS_LAYOUTS_CHOICES_H
+#define DTENSOR_LIB_TRANSFORMS_LAYOUTS_CHOICES_H
+
+#include "CostModel.h"
+#include "dtensor/Dialect/DTensor/OpRule.h"
+
+#include <map>
+
+namespace mlir::dtensor {
+
+/// One way to run an op, or to lay out a value.
+struct Choice {
+  /// For an op, the layout of each operand and then of each result.
+  SmallVector<CostModel::LayoutId, 4> layouts;
+  /// Of one execution, apart from bringing the operands to their layouts.
+  double cost = 0;
+  double flops = 0;
+  /// What a device then holds.
+  double bytes = 0;
+  OpSplit split = {};
+};
+
+/// The choices of all the ops, or all the values, that are alike.
+class ChoiceSet {
+public:
+  virtual ~ChoiceSet() = default;
+
+  const Choice &operator[](unsigned choice) const { return choices[choice]; }
+
+  /// `choice` itself, and then those that differ from it only in what they do
+  /// with the mesh axis `axis`.
+  ArrayRef<unsigned> getMoves(unsigned choice, Axis axis);
+
+protected:
+  explicit ChoiceSet(CostModel &model) : model(model) {}
+  virtual void addMoves(unsigned choice, Axis axis,
+                        SmallVectorImpl<unsigned> &moves) = 0;
+
+  CostModel &model;
+  std::deque<Choice> choices;
+
+private:
+  std::map<std::pair<unsigned, unsigned>, SmallVector<unsigned>> knownMoves;
+};
+
+/// The layouts of a value.
+class ValueChoices final : public ChoiceSet {
+public:
+  /// All the layouts complete `constraint`, if that is given.
+  ValueChoices(CostModel &model, RankedTensorType type, LayoutAttr constraint,
+               bool mayBePartial)
+      : ChoiceSet(model), type(type), constraint(constraint),
+        mayBePartial(mayBePartial) {}
+
+  unsigned add(const Layout &layout);
+
+private:
+  void addMoves(unsigned choice, Axis axis,
+                SmallVectorImpl<unsigned> &moves) override;
+
+  RankedTensorType type;
+  LayoutAttr constraint;
+  bool mayBePartial;
+  DenseMap<CostModel::LayoutId, unsigned> numbers;
+};
+
+/// The splits of an op with a rule.
+class OpChoices final : public ChoiceSet {
+public:
+  OpChoices(CostModel &model, Operation *op, OpRule rule, bool mayBePartial)
+      : ChoiceSet(model), op(op), rule(std::move(rule)),
+        mayBePartial(mayBePartial) {}
+
+  const OpRule &getRule() const { return rule; }
+  unsigned add(const OpSplit &split);
+
+private:
+  void addMoves(unsigned choice, Axis axis,
+                SmallVectorImpl<unsigned> &moves) override;
+  double getOwnCost(const OpSplit &split, const Choice &choice) const;
+
+  /// One of the ops.
+  Operation *op;
+  OpRule rule;
+  bool mayBePartial;
+};
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_LIB_TRANSFORMS_LAYOUTS_CHOICES_H

@@ -1,0 +1,156 @@
+//===- Solver.cpp - Chooses layouts by cost -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Solver.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Utils/Loops.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// The most times that each mesh axis is decided.
+static constexpr unsigned kMaxSweeps = 3;
+
+// All of these are in bytes sent.
+/// For each byte that a device holds beyond what propagation gave it.
+static constexpr double kGrowthPrice = 1.0 / 1024;
+/// For leaving the present choice, so that ties change nothing.
+static constexpr double kChangeCost = 1.0 / 8192;
+/// The least gain that is worth a change: less than a collective.
+static constexpr double kMinGain = 1.0 / 16;
+
+CostModel::LayoutId Solver::getLayout(Port port) const {
+  const Variable &variable = variables[port.variable];
+  return (*variable.choices)[variable.current].layouts[port.index];
+}
+
+double Solver::getCost(const Variable &variable, unsigned number) const {
+  const Choice &choice = (*variable.choices)[number],
+               &first = (*variable.choices)[variable.first];
+  // Repeating matrix work on every device would always send least.
+  if (!model.isTimed() && choice.flops > first.flops)
+    return INFINITY;
+  double bytes = kGrowthPrice * std::max(0.0, choice.bytes - first.bytes) +
+                 options.memoryPrice * choice.bytes +
+                 (number == variable.current ? 0 : kChangeCost);
+  return variable.times * choice.cost + bytes * model.getByteCost();
+}
+
+bool Solver::improve(Axis axis) {
+  CostNetwork network;
+  SmallVector<ArrayRef<unsigned>, 0> moves;
+  SmallVector<double> costs;
+  for (const Variable &variable : variables) {
+    moves.push_back(variable.choices->getMoves(variable.current, axis));
+    if (variable.isFixed)
+      moves.back() = moves.back().take_front();
+    costs.clear();
+    for (unsigned choice : moves.back())
+      costs.push_back(getCost(variable, choice));
+    network.addVariable(costs);
+  }
+
+  // Equal ops have the same lists of moves, and so share their tables.
+  using End = std::tuple<const unsigned *, size_t, unsigned>;
+  auto getEnd = [&](Port port) {
+    return End(moves[port.variable].data(), moves[port.variable].size(),
+               port.index);
+  };
+  auto getLayouts = [&](Port port) {
+    return llvm::map_range(moves[port.variable], [this, port](unsigned choice) {
+      return (*variables[port.variable].choices)[choice].layouts[port.index];
+    });
+  };
+  DenseMap<std::pair<End, End>, std::vector<double>> tables;
+  for (const Edge &edge : edges) {
+    std::vector<double> &table = tables[{getEnd(edge.from), getEnd(edge.to)}];
+    if (table.empty())
+      for (CostModel::LayoutId from : getLayouts(edge.from))
+        for (CostModel::LayoutId to : getLayouts(edge.to))
+          table.push_back(model.getRelayoutCost(edge.type, from, to));
+    network.addEdge({edge.from.variable, edge.to.variable, table, edge.times});
+  }
+
+  CostNetwork::Solution solution = network.solve(
+      CostNetwork::Labels(variables.size()), kMinGain * model.getByteCost());
+  slacks[axis.meshAxis] = solution.cost - solution.lowerBound;
+  for (auto [variable, own, label] :
+       llvm::zip_equal(variables, moves, solution.labels))
+    variable.current = own[label];
+  return llvm::any_of(solution.labels,
+                      [](unsigned label) { return label != 0; });
+}
+
+bool Solver::run() {
+  AxisList axes = mesh.getAllAxes();
+  bool isBetter = false;
+  // An axis is settled until another changes.
+  for (size_t step = 0, numSettled = 0;
+       numSettled < axes.size() && step < kMaxSweeps * axes.size(); ++step) {
+    bool changed = improve(axes[step % axes.size()]);
+    isBetter |= changed;
+    numSettled = changed ? 1 : numSettled + 1;
+  }
+  return isBetter;
+}
+
+std::optional<double> Solver::getSlack() const {
+  if (model.isTimed() || options.memoryPrice != 0)
+    return std::nullopt;
+  double most = 0;
+  for (double slack : slacks.values())
+    most = std::max(most, slack);
+  return most;
+}
+
+void Solver::write() {
+  DenseMap<CostModel::LayoutId, LayoutAttr> layouts;
+  auto getAttr = [&](Port port) {
+    LayoutAttr &attr = layouts[getLayout(port)];
+    if (!attr)
+      attr = LayoutAttr::get(mesh, model.getLayout(getLayout(port)));
+    return attr;
+  };
+  auto isOpen = [&](Port port) { return !variables[port.variable].isFixed; };
+
+  DenseMap<const Choice *, Attribute> splits;
+  for (auto [op, index] : ops) {
+    const Choice &choice =
+        (*variables[index].choices)[variables[index].current];
+    Attribute &attr = splits[&choice];
+    if (!attr)
+      attr = choice.split.toAttr(mesh);
+    op->setDiscardableAttr(DTensorDialect::kSplitAttr, attr);
+  }
+
+  BoundaryAttrs boundary(function);
+  for (auto [attrs, port] : llvm::zip_equal(boundary.results, results))
+    if (port && isOpen(*port))
+      attrs.set(DTensorDialect::kLayoutAttr, getAttr(*port));
+  OpBuilder builder(function);
+  for (auto [value, source] : sources) {
+    auto pin = [&, &value = value](Port port) {
+      builder.setInsertionPointAfterValue(value);
+      auto op = LayoutOp::create(builder, value.getLoc(), value, getAttr(port));
+      value.replaceAllUsesExcept(op, op);
+      value = op;
+    };
+    auto argument = dyn_cast<BlockArgument>(value);
+    if (slots.contains(value))
+      pin(source.made);
+    else if (argument && isOpen(source.made))
+      boundary.arguments[argument.getArgNumber()].set(
+          DTensorDialect::kLayoutAttr, getAttr(source.made));
+    else if (isa_and_present<LayoutOp, RelayoutOp>(value.getDefiningOp()) &&
+             isOpen(source.made))
+      value.getDefiningOp()->setAttr("layout", getAttr(source.made));
+    if (getLayout(source.made) != getLayout({source.shared, 0}))
+      pin({source.shared, 0});
+  }
+  boundary.applyTo(function);
+}

@@ -1,0 +1,117 @@
+//===- Solver.h - Chooses layouts by cost ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_LIB_TRANSFORMS_LAYOUTS_SOLVER_H
+#define DTENSOR_LIB_TRANSFORMS_LAYOUTS_SOLVER_H
+
+#include "Choices.h"
+#include "Propagator.h"
+#include "dtensor/Planner/CostNetwork.h"
+
+namespace mlir::dtensor {
+
+struct SolverOptions {
+  Machine machine;
+  /// Whether float sums may be carried on as partial values.
+  bool reordersFloatSums = true;
+  /// What holding a byte costs, in bytes sent.
+  double memoryPrice = 0;
+};
+
+/// Improves the layouts that propagation found for one function.
+///
+/// There is a variable for each op, and one for each value: the layout that the
+/// value is brought to once, and from which its users take theirs. Edges cost
+/// what the relayout planner says, once for each time that the value is made.
+/// The solver decides for one mesh axis at a time, which keeps the choices few.
+class Solver {
+public:
+  /// Reads the function, which must not change until `write`.
+  Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
+         const SolverOptions &options);
+
+  /// Returns whether it found better layouts.
+  bool run();
+
+  /// In bytes: the most that any other use of any one mesh axis could still
+  /// save. None if time is minimized.
+  std::optional<double> getSlack() const;
+
+  /// Writes the layouts into the function.
+  void write();
+
+private:
+  struct Variable {
+    ChoiceSet *choices;
+    /// The choice of propagation, and the present one.
+    unsigned first, current;
+    double times;
+    bool isFixed;
+  };
+  /// One of the layouts of a variable's choice.
+  struct Port {
+    unsigned variable, index;
+  };
+  struct Edge {
+    Port from, to;
+    RankedTensorType type;
+    double times;
+  };
+  /// Where a value is made, and the variable that its users read.
+  struct Source {
+    Port made;
+    unsigned shared;
+  };
+
+  // Building the graph.
+  void addBlock(Block &block);
+  void addOp(Operation *op, const OpRule &rule);
+  void addControl(Operation *op);
+  void addOpaque(Operation *op);
+  Port addLayout(Value like, const Layout &layout, LayoutAttr constraint,
+                 bool mayBePartial, bool isFixed = false);
+  Port addConstrained(Value value, LayoutAttr constraint);
+  void define(Value value, Port made);
+  void use(Value value, Port needed);
+  Layout getPropagated(Value value);
+  bool mayBePartial(Value value) const;
+  OpChoices &getChoices(Operation *op, const OpRule &rule);
+  unsigned chooseFirstSplit(Operation *op, OpChoices &choices);
+  double getTimes(Block *block);
+
+  // Solving.
+  CostModel::LayoutId getLayout(Port port) const;
+  double getCost(const Variable &variable, unsigned choice) const;
+  bool improve(Axis axis);
+
+  func::FuncOp function;
+  MeshAttr mesh;
+  Propagator &propagator;
+  const SolverOptions &options;
+  CostModel model;
+  DenseMap<std::tuple<Type, LayoutAttr, unsigned>,
+           std::unique_ptr<ValueChoices>>
+      valueChoices;
+  std::unordered_multimap<size_t,
+                          std::pair<Operation *, std::unique_ptr<OpChoices>>>
+      opChoices;
+  DenseMap<Block *, double> times;
+
+  SmallVector<Variable, 0> variables;
+  SmallVector<Edge, 0> edges;
+  llvm::MapVector<Value, Source> sources;
+  /// For what a loop or a branch passes on, the layout that it crosses in.
+  DenseMap<Value, Port> slots;
+  SmallVector<std::pair<Operation *, unsigned>, 0> ops;
+  SmallVector<std::optional<Port>> results;
+
+  /// By mesh axis.
+  DenseMap<unsigned, double> slacks;
+};
+
+} // namespace mlir::dtensor
+
+#endif // DTENSOR_LIB_TRANSFORMS_LAYOUTS_SOLVER_H

@@ -1,0 +1,248 @@
+//===- SolverGraph.cpp - A function as variables and edges ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#include "Solver.h"
+#include "dtensor/Analysis/Frequency.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Utils/Loops.h"
+#include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Tensors.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// What a loop of unknown length counts for.
+static constexpr double kUnknownTrips = 16;
+
+static bool isTensor(Value value) {
+  return isa<RankedTensorType>(value.getType());
+}
+
+double Solver::getTimes(Block *block) {
+  if (block == &function.front())
+    return 1;
+  if (auto known = times.find(block); known != times.end())
+    return known->second;
+  Operation *parent = block->getParentOp();
+  Frequency own = getRegionFrequency(block->getParent());
+  double trips = own.isBound || own.isExact || !isLoop(parent)
+                     ? std::max(own.times, 1.0)
+                     : kUnknownTrips;
+  double total = trips * getTimes(parent->getBlock());
+  return times[block] = total;
+}
+
+Layout Solver::getPropagated(Value value) {
+  const Sharding *sharding = propagator.getSharding(value);
+  Layout layout = sharding ? *sharding : Sharding(getRank(value.getType()));
+  layout.partial.clear();
+  return layout;
+}
+
+bool Solver::mayBePartial(Value value) const {
+  Type type = getElementTypeOrSelf(value);
+  return getMaskingReduction(type) == Reduction::Sum &&
+         (options.reordersFloatSums || type.isIntOrIndex());
+}
+
+Solver::Port Solver::addLayout(Value like, const Layout &layout,
+                               LayoutAttr constraint, bool allowsPartial,
+                               bool isFixed) {
+  allowsPartial &= mayBePartial(like);
+  std::unique_ptr<ValueChoices> &choices =
+      valueChoices[{like.getType(), constraint, allowsPartial}];
+  if (!choices)
+    choices = std::make_unique<ValueChoices>(model, getTensorType(like),
+                                             constraint, allowsPartial);
+  unsigned choice = choices->add(layout);
+  variables.push_back({choices.get(), choice, choice, 1, isFixed});
+  return {static_cast<unsigned>(variables.size() - 1), 0};
+}
+
+/// A layout of `value` that completes `constraint`, which may be null.
+Solver::Port Solver::addConstrained(Value value, LayoutAttr constraint) {
+  Layout layout = getPropagated(value);
+  return addLayout(
+      value, constraint ? constraint.complete(layout) : layout, constraint,
+      /*allowsPartial=*/false, constraint && constraint.isClosed());
+}
+
+void Solver::define(Value value, Port made) {
+  Port shared =
+      addLayout(value, getPropagated(value), nullptr, /*allowsPartial=*/true);
+  edges.push_back(
+      {made, shared, getTensorType(value), getTimes(value.getParentBlock())});
+  sources[value] = {made, shared.variable};
+}
+
+/// A relayout is built where the value is, outside any loop that only reads it.
+void Solver::use(Value value, Port needed) {
+  if (auto *source = sources.find(value); source != sources.end())
+    edges.push_back({{source->second.shared, 0},
+                     needed,
+                     getTensorType(value),
+                     getTimes(value.getParentBlock())});
+}
+
+OpChoices &Solver::getChoices(Operation *op, const OpRule &rule) {
+  size_t hash = llvm::hash_combine(
+      llvm::hash_combine_range(op->getOperandTypes()),
+      llvm::hash_combine_range(op->getResultTypes()), rule.factors.size());
+  for (auto &[key, entry] : llvm::make_range(opChoices.equal_range(hash)))
+    if (auto &[other, choices] = entry;
+        choices->getRule() == rule &&
+        other->getOperandTypes() == op->getOperandTypes() &&
+        other->getResultTypes() == op->getResultTypes())
+      return *choices;
+  bool allowsPartial =
+      op->getNumResults() == 1 && mayBePartial(op->getResult(0));
+  return *opChoices
+              .emplace(hash, std::pair(op, std::make_unique<OpChoices>(
+                                               model, op, rule, allowsPartial)))
+              ->second.second;
+}
+
+/// The split that expansion would choose after plain propagation.
+unsigned Solver::chooseFirstSplit(Operation *op, OpChoices &choices) {
+  const OpRule &rule = choices.getRule();
+  SmallVector<std::pair<unsigned, Value>, 4> ends;
+  for (OpResult result : op->getResults())
+    if (isTensor(result))
+      ends.emplace_back(op->getNumOperands() + result.getResultNumber(),
+                        result);
+  for (unsigned index : rule.getReadOperands(op))
+    if (sources.contains(op->getOperand(index)))
+      ends.emplace_back(index, op->getOperand(index));
+
+  SmallVector<FactorSplit, 3> wishes;
+  for (auto [port, value] : ends)
+    wishes.push_back(rule.project(
+        port < op->getNumOperands() ? rule.operands[port]
+                                    : rule.results[port - op->getNumOperands()],
+        getPropagated(value)));
+  auto candidates = llvm::map_to_vector(
+      rule.getCandidates(wishes),
+      [&](const FactorSplit &split) { return choices.add(split); });
+  if (candidates.size() == 1)
+    return candidates.front();
+
+  auto costs = llvm::map_to_vector(candidates, [&](unsigned candidate) {
+    double cost = 0;
+    for (auto [port, value] : ends) {
+      CostModel::LayoutId held = model.intern(getPropagated(value)),
+                          own = choices[candidate].layouts[port];
+      bool isOperand = port < op->getNumOperands();
+      cost += model.getRelayoutCost(
+          getTensorType(value), isOperand ? held : own, isOperand ? own : held);
+    }
+    return cost;
+  });
+  return candidates[llvm::min_element(costs) - costs.begin()];
+}
+
+void Solver::addOp(Operation *op, const OpRule &rule) {
+  OpChoices &choices = getChoices(op, rule);
+  unsigned choice = chooseFirstSplit(op, choices), variable = variables.size();
+  variables.push_back(
+      {&choices, choice, choice, getTimes(op->getBlock()), /*isFixed=*/false});
+  ops.emplace_back(op, variable);
+  for (auto [index, operand] : llvm::enumerate(op->getOperands()))
+    if (rule.operands[index].role != OpRule::Role::Unread)
+      use(operand, {variable, static_cast<unsigned>(index)});
+  for (OpResult result : op->getResults())
+    if (isTensor(result))
+      define(result,
+             {variable, op->getNumOperands() + result.getResultNumber()});
+}
+
+/// `op` is a loop or a branch, or ends one of their regions.
+void Solver::addControl(Operation *op) {
+  auto getSlot = [&](ArrayRef<Value> targets) {
+    if (!slots.contains(targets.front())) {
+      Port slot = addLayout(targets.front(), getPropagated(targets.front()),
+                            nullptr, /*allowsPartial=*/true);
+      for (Value target : targets) {
+        slots[target] = slot;
+        define(target, slot);
+      }
+    }
+    return slots.lookup(targets.front());
+  };
+  for (OpOperand &operand : op->getOpOperands())
+    if (SmallVector<Value, 2> targets = getForwardedTo(operand);
+        !targets.empty() && isTensor(operand.get()))
+      use(operand.get(), getSlot(targets));
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      addBlock(block);
+}
+
+/// An op with no rule keeps the layouts that propagation gave it.
+void Solver::addOpaque(Operation *op) {
+  auto addFixed = [&](Value value) {
+    auto recv = dyn_cast<RecvOp>(op);
+    Layout layout = isa<SpmdExpander>(op) ? getPropagated(value)
+                                          : Layout(getRank(value.getType()));
+    return addLayout(value, recv ? recv.getLayout().complete(layout) : layout,
+                     nullptr,
+                     /*allowsPartial=*/false, /*isFixed=*/true);
+  };
+  for (Value operand : op->getOperands())
+    if (sources.contains(operand))
+      use(operand, addFixed(operand));
+  for (Value result : op->getResults())
+    if (isTensor(result))
+      define(result, addFixed(result));
+}
+
+void Solver::addBlock(Block &block) {
+  for (Operation &op : block) {
+    if (isa<func::ReturnOp>(op) ||
+        (op.getNumResults() == 1 && propagator.isFree(op.getResult(0))))
+      continue;
+    if (isLoopOrBranch(&op) || op.hasTrait<OpTrait::IsTerminator>()) {
+      addControl(&op);
+      continue;
+    }
+    visitUsedValuesDefinedAbove(op.getRegions(), [&](OpOperand *captured) {
+      if (Value value = captured->get(); sources.contains(value))
+        use(value, addLayout(value, Layout(getRank(value.getType())), nullptr,
+                             /*allowsPartial=*/false, /*isFixed=*/true));
+    });
+    if (isa<LayoutOp, RelayoutOp>(op)) {
+      Port pinned = addConstrained(op.getResult(0),
+                                   op.getAttrOfType<LayoutAttr>("layout"));
+      use(op.getOperand(0), pinned);
+      define(op.getResult(0), pinned);
+    } else if (const OpRule *rule =
+                   isa<SpmdExpander>(op) ? propagator.getRule(&op) : nullptr) {
+      addOp(&op, *rule);
+    } else {
+      addOpaque(&op);
+    }
+  }
+}
+
+Solver::Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
+               const SolverOptions &options)
+    : function(function), mesh(mesh), propagator(propagator), options(options),
+      model(mesh, options.machine) {
+  for (BlockArgument argument : function.getArguments())
+    if (isTensor(argument))
+      define(argument,
+             addConstrained(argument,
+                            getArgLayout(function, argument.getArgNumber())));
+  addBlock(function.front());
+  for (auto [index, value] :
+       llvm::enumerate(function.front().getTerminator()->getOperands())) {
+    std::optional<Port> &result = results.emplace_back();
+    if (isTensor(value))
+      use(value,
+          *(result = addConstrained(value, getResultLayout(function, index))));
+  }
+}
