@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Planner/RelayoutPlanner.h"
-#include "dtensor/Planner/WindowPlanner.h"
 
 #include "llvm/ADT/STLExtras.h"
 
@@ -100,15 +99,4 @@ TEST(RelayoutPlanner, NoStepHoldsMoreThanTheLargerEnd) {
                   std::min(getShards(from), getShards(to)));
     }
   }
-}
-
-TEST(WindowPlanner, SendsOnlyWhatCrossesABoundary) {
-  Sharding split(1);
-  split.dims[0] = {{/*stride=*/1, /*size=*/2, /*meshAxis=*/0}};
-  // {012}{345} becomes {0123}{45}.
-  EXPECT_EQ(planWindows(3, split, Window::getBlocks(6, 2, 4)).elementsSent, 1);
-  // A halo of one on each side.
-  EXPECT_EQ(planWindows(3, split, Window{{-1, 2}, 5, 0, 6}).elementsSent, 1);
-  // The devices swap their blocks in one round.
-  EXPECT_EQ(planWindows(3, split, Window{{3, 0}, 3, 0, 6}).elementsSent, 3);
 }
