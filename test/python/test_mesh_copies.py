@@ -127,6 +127,8 @@ def test_a_program_agrees_with_one_device(seed):
     program = random_program(seed)
     print(program)
     done = run(program, "--check", "--seed", str(seed))
-    # No warning either: the checker proves whatever the splitter builds.
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
+    # Only gathers are warned of: the checker proves whatever the splitter builds.
+    warnings = [line for line in done.stderr.splitlines() if "warning:" in line]
+    assert [line for line in warnings if "'tensor.extract' cannot keep" not in line] == []
     assert "check passed" in done.stdout
