@@ -7,12 +7,15 @@
 
 from dtensor.array import Array
 from dtensor.backend import process_count, process_index
+from dtensor.collective import Collective, Part
 from dtensor.copying import copy_to_mesh
 from dtensor.diagnostics import CompileWarning, GatherWarning
+from dtensor.drawing import draw
 from dtensor.errors import Error
 from dtensor.layout import Layout
+from dtensor.machine import Machine
 from dtensor.mesh import Mesh
-from dtensor.plan import Collective, Plan
+from dtensor.plan import Plan
 from dtensor.stablehlo import from_stablehlo
 from dtensor.step import DeviceStats, Step
 from dtensor.tracing import jit
@@ -25,10 +28,13 @@ __all__ = [
     "Error",
     "GatherWarning",
     "Layout",
+    "Machine",
     "Mesh",
+    "Part",
     "Plan",
     "Step",
     "copy_to_mesh",
+    "draw",
     "from_stablehlo",
     "jit",
     "process_count",

@@ -1,28 +1,31 @@
-"""The command line: `python -m dtensor import FILE`."""
+"""The command line: `python -m dtensor import FILE` and `python -m dtensor report FILE`."""
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from dtensor.backend import partition
+from dtensor.diagnostics import naming_file
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
 from dtensor.importer.attributes import mesh_text
+from dtensor.plan import Plan
 
 _STANDARD_STREAM = "-"
+_BYTECODE = b"ML\xefR"
+_HLO = r"(?:stablehlo|vhlo|chlo|mhlo|sdy)\."
+# Comments and strings match too, so that what is in them does not.
+_HLO_NAME = re.compile(rf'//.*|("{_HLO}\w+"\s*[(=]|\b{_HLO})|"(?:[^"\\]|\\.)*"'.encode())
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
     options = _make_parser().parse_args(argv)
     try:
-        program = import_stablehlo(
-            _read(options.file),
-            mesh=None if options.mesh is None else _parse_mesh(options.mesh),
-            filename="<stdin>" if options.file == _STANDARD_STREAM else options.file,
-        )
-        _write(options.output, program.mlir.encode())
+        options.run(options)
     except Error as error:
         print(error, file=sys.stderr)
         return 1
@@ -30,18 +33,64 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _make_parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("file", metavar="FILE", help="text or bytecode; - is standard input")
+    common.add_argument(
+        "--mesh", metavar="x=2,y=4", help="the mesh to use in place of a StableHLO module's own"
+    )
     parser = argparse.ArgumentParser(prog="python -m dtensor")
     commands = parser.add_subparsers(dest="command", required=True)
+
     summary = "translate StableHLO and its sharding annotations to a global program"
-    command = commands.add_parser("import", help=summary, description=summary)
-    command.add_argument("file", metavar="FILE", help="text or bytecode; - is standard input")
+    command = commands.add_parser("import", parents=[common], help=summary, description=summary)
+    command.set_defaults(run=_run_import)
     command.add_argument(
         "-o", "--output", metavar="OUT", default=_STANDARD_STREAM, help="default: standard output"
     )
+
+    summary = "partition StableHLO, or the text of a global program, and explain the plan"
+    command = commands.add_parser("report", parents=[common], help=summary, description=summary)
+    command.set_defaults(run=_run_report)
+    command.add_argument("--html", metavar="OUT", help="write a page; - is standard output")
+    command.add_argument("--json", action="store_true", help="print JSON in place of text")
     command.add_argument(
-        "--mesh", metavar="x=2,y=4", help="the mesh to use in place of the module's own"
+        "--partition-options", metavar="TEXT", default="", help="as for --dtensor-partition"
     )
     return parser
+
+
+def _run_import(options: argparse.Namespace) -> None:
+    _write(options.output, _imported(_read(options.file), options).encode())
+
+
+def _run_report(options: argparse.Namespace) -> None:
+    if options.json and options.html == _STANDARD_STREAM:
+        raise Error("--html: error: standard output is taken by --json")
+    source, name = _read(options.file), _input_name(options)
+    if source.startswith(_BYTECODE) or any(match[1] for match in _HLO_NAME.finditer(source)):
+        mlir = _imported(source, options)
+    elif options.mesh is not None:
+        raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
+    else:
+        mlir = source.decode(errors="replace")
+    try:
+        plan = Plan(partition(mlir, options.partition_options), filename=name)
+    except Error as error:
+        raise Error(naming_file(str(error), name)) from None
+    if options.html is not None:
+        _write(options.html, plan.html(name).encode(errors="replace"))
+    if options.json or options.html is None:
+        text = plan.json() if options.json else str(plan)
+        _write(_STANDARD_STREAM, f"{text}\n".encode(errors="replace"))
+
+
+def _imported(source: bytes, options: argparse.Namespace) -> str:
+    mesh = None if options.mesh is None else _parse_mesh(options.mesh)
+    return import_stablehlo(source, mesh=mesh, filename=_input_name(options)).mlir
+
+
+def _input_name(options: argparse.Namespace) -> str:
+    return "<stdin>" if options.file == _STANDARD_STREAM else str(options.file)
 
 
 def _parse_mesh(text: str) -> str:

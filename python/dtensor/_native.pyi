@@ -19,7 +19,10 @@ class Program:
         """Returns the program of one device."""
 
     def report(self) -> str:
-        """Returns `bytes_sent`, `flops` and `collectives` as a JSON object."""
+        """Returns the totals, the `collectives`, the `meshes` and the `tensors`, as JSON."""
+
+    def memory_report(self) -> str:
+        """Plans the buffers and returns `peak_memory` and a profile of each mesh, as JSON."""
 
     def remarks(self) -> list[str]:
         """Returns the remarks that the passes made."""

@@ -4,6 +4,9 @@ import re
 import warnings
 from collections.abc import Iterable
 
+UNNAMED = "<program>"
+"""What the compiler calls the text that it is given."""
+
 # The first line of a diagnostic. Those after it quote the source.
 _WARNING = re.compile(r"(?:(?P<file>.*?):(?P<line>\d+)(?::\d+)?: )?warning: (?P<text>.*)")
 
@@ -14,6 +17,11 @@ class CompileWarning(UserWarning):
 
 class GatherWarning(CompileWarning):
     """An op cannot work on a split operand, so the devices gather that operand first."""
+
+
+def naming_file(text: str, filename: str) -> str:
+    """Makes the locations in the compiler's own input name the file that it was read from."""
+    return text.replace(f"{UNNAMED}:", f"{filename}:")
 
 
 def warnings_among(diagnostics: Iterable[str]) -> list[CompileWarning]:

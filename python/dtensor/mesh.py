@@ -18,6 +18,9 @@ from dtensor.importer.attributes import mesh_text
 MAX_DEVICES = 2**24
 """The most that the dialect allows in one mesh."""
 
+MESH_ATTRIBUTE = re.compile(r'#dtensor\.mesh<(?:"(?:[^"\\]|\\.)*"|[^>"])*>')
+"""Finds the meshes in the text of a program or of a layout."""
+
 _MAX_DEVICE_ID = 2**63 - 1
 _KIND = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

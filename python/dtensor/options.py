@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from numbers import Real
 from typing import TypeAlias
 
 from dtensor.errors import Error
+from dtensor.importer.attributes import mesh_axes
+from dtensor.machine import Machine
+from dtensor.mesh import MESH_ATTRIBUTE
 
 Options: TypeAlias = Mapping[str, bool | int | str]
 
@@ -12,19 +16,49 @@ _NAME = re.compile(r"[a-z][a-z0-9_-]*")
 _WORD = re.compile(r"""[^\s"'{}]+""")
 
 
-def options_text(options: Options | None) -> str:
-    """Returns `name=value` pairs. It is the pipeline that knows which names there are."""
-    if options is None:
-        return ""
-    if not isinstance(options, Mapping):
-        raise Error(f"options: expected a dict, got {type(options).__name__}")
-    return " ".join(_option_text(name, value) for name, value in options.items())
+class PipelineOptions:
+    """The settings of a step that go to the pipeline, which knows which names there are."""
+
+    def __init__(
+        self,
+        options: Options | None,
+        memory_limit: float | None,
+        max_bytes: float | None,
+        machine: Machine | None,
+    ) -> None:
+        if options is not None and not isinstance(options, Mapping):
+            raise Error(f"options: expected a dict, got {type(options).__name__}")
+        if machine is not None and not isinstance(machine, Machine):
+            raise Error(f"machine: expected a dtensor.Machine, got {type(machine).__name__}")
+        given = dict(_spelled(name, value) for name, value in (options or {}).items())
+        settings = {} if machine is None else machine.options()
+        for name, value in (("memory_limit", memory_limit), ("max_bytes", max_bytes)):
+            if value is not None:
+                settings[name.replace("_", "-")] = str(_byte_count(name, value))
+        if both := given.keys() & settings.keys():
+            raise Error(f"options: {min(both).replace('-', '_')!r} is also given as a setting")
+        self._text = " ".join(f"{name}={value}" for name, value in (given | settings).items())
+        self._machine = machine
+
+    def text_for(self, mlir: str) -> str:
+        """Checks the settings against a global program, and returns `name=value` pairs."""
+        if self._machine is not None:
+            meshes = set(MESH_ATTRIBUTE.findall(mlir))
+            self._machine.check_axes({axis for mesh in meshes for axis in mesh_axes(mesh)})
+        return self._text
 
 
-def _option_text(name: str, value: bool | int | str) -> str:
+def _byte_count(name: str, value: float) -> int:
+    number: object = value
+    if not isinstance(number, Real) or isinstance(number, bool) or not 0 <= value < 2**63:
+        raise Error(f"{name}: expected a number of bytes in [0, 2**63), got {value!r}")
+    return int(value)
+
+
+def _spelled(name: str, value: bool | int | str) -> tuple[str, str]:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise Error(f"options: {name!r} is not the name of an option")
     text = str(value).lower() if isinstance(value, bool) else str(value)
     if not isinstance(value, int | str) or not _WORD.fullmatch(text):
         raise Error(f"options[{name!r}]: expected a bool, an int or one word, got {value!r}")
-    return f"{name.replace('_', '-')}={text}"
+    return name.replace("_", "-"), text

@@ -15,6 +15,7 @@ from dtensor.arguments import host_data
 from dtensor.array import Array
 from dtensor.backend import Backend, partition
 from dtensor.diagnostics import issue_warnings
+from dtensor.options import PipelineOptions
 from dtensor.plan import Plan
 from dtensor.values import Slot, ValueType, as_bytes
 
@@ -35,14 +36,15 @@ class Program:
         arguments: Sequence[Slot],
         results: Sequence[Slot],
         donated: Sequence[int],
-        options: str,
+        options: PipelineOptions,
         backend: Backend,
     ) -> None:
-        self._partitioned = partition(imported.mlir, options)
+        self._partitioned = partition(imported.mlir, options.text_for(imported.mlir))
         issue_warnings(self._partitioned.remarks())
         self._backend = backend
         self._arguments = arguments
         self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
+        self._result_names = [slot.name for slot in results]
         self._result_types = [slot.type for slot in results]
         self._donated = donated
         self._run_lock = threading.Lock()
@@ -50,7 +52,7 @@ class Program:
     @cached_property
     def plan(self) -> Plan:
         """What a run will cost."""
-        return Plan(self._partitioned)
+        return Plan(self._partitioned, [slot.name for slot in self._arguments], self._result_names)
 
     def place(self, leaves: Sequence[Any]) -> list[Any]:
         """Returns the arguments, each in the layout that the program needs."""

@@ -12,8 +12,9 @@ from dtensor.arguments import as_argnums, positions, types_of
 from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import ImportedProgram, import_stablehlo
+from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
-from dtensor.options import Options, options_text
+from dtensor.options import Options, PipelineOptions
 from dtensor.plan import Plan
 from dtensor.program import Program
 from dtensor.shardings import layouts_for
@@ -28,6 +29,9 @@ def from_stablehlo(
     in_shardings: Any = None,
     out_shardings: Any = None,
     donate_argnums: int | Sequence[int] = (),
+    memory_limit: float | None = None,
+    max_bytes: float | None = None,
+    machine: Machine | None = None,
     options: Options | None = None,
     transport: Transport | None = None,
     target: Target | None = None,
@@ -43,6 +47,9 @@ def from_stablehlo(
             each. None keeps the module's annotation, or lets the partitioner choose.
         out_shardings: The same for the results.
         donate_argnums: The arguments of `@main` whose memory a call may reuse.
+        memory_limit: As in `jit`.
+        max_bytes: As in `jit`.
+        machine: As in `jit`.
         options: As in `jit`.
         transport: As in `jit`.
         target: As in `jit`.
@@ -58,7 +65,7 @@ def from_stablehlo(
         )
     checked_mesh = None if mesh is None else as_mesh(mesh)
     mesh_text = None if checked_mesh is None else checked_mesh.text
-    pipeline_options = options_text(options)
+    pipeline_options = PipelineOptions(options, memory_limit, max_bytes, machine)
     backend = choose_backend(transport, target)
 
     # Layouts depend on the ranks in the signature, which it takes a first import to learn.

@@ -12,8 +12,9 @@ from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
 from dtensor.lowering import lower
+from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
-from dtensor.options import Options, options_text
+from dtensor.options import Options, PipelineOptions
 from dtensor.program import Program
 from dtensor.shardings import layouts_for
 from dtensor.step import Call, Step
@@ -30,6 +31,9 @@ def jit(
     out_shardings: Any = None,
     donate_argnums: int | Sequence[int] = (),
     static_argnums: int | Sequence[int] = (),
+    memory_limit: float | None = None,
+    max_bytes: float | None = None,
+    machine: Machine | None = None,
     options: Options | None = None,
     transport: Transport | None = None,
     target: Target | None = None,
@@ -56,6 +60,9 @@ def jit(
             out_shardings: The same for the results.
             donate_argnums: The arguments whose memory a call may reuse for its results.
             static_argnums: The arguments that are hashable constants of the program.
+            memory_limit: The most bytes that a device may hold. The plan sends more to fit it.
+            max_bytes: The most bytes that a device may send in a call, or partitioning fails.
+            machine: A `Machine`, to minimise modelled time in place of bytes.
             options: Options of the partitioning pipeline, spelled with underscores.
             transport: "threads", or "mpi" or "nccl" with a process for each device, all of which
                 run the same script. The default is `DTENSOR_TRANSPORT` in the environment, else
@@ -81,6 +88,9 @@ class _TracedStep(Step):
         out_shardings: Any = None,
         donate_argnums: int | Sequence[int] = (),
         static_argnums: int | Sequence[int] = (),
+        memory_limit: float | None = None,
+        max_bytes: float | None = None,
+        machine: Machine | None = None,
         options: Options | None = None,
         transport: Transport | None = None,
         target: Target | None = None,
@@ -94,7 +104,7 @@ class _TracedStep(Step):
         self._out_shardings = out_shardings
         self._donate_argnums = as_argnums(donate_argnums, "donate_argnums")
         self._static_argnums = as_argnums(static_argnums, "static_argnums")
-        self._options = options_text(options)
+        self._options = PipelineOptions(options, memory_limit, max_bytes, machine)
         self._backend = choose_backend(transport, target)
         self._programs: dict[Hashable, tuple[Program, PyTreeDef]] = {}
 

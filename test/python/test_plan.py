@@ -1,5 +1,7 @@
 """`step.plan`, and the options that change it."""
 
+import json
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -52,13 +54,67 @@ def test_shows_the_program_before_and_after():
     assert plan.local_mlir.count("dtensor.all_reduce") == 1
 
 
-def test_prints_as_a_table():
-    assert str(megatron_mlp({"x": 2, "y": 4}).plan(*MLP_ARGS)).splitlines() == [
-        "Each device sends 384 bytes and does 2,048 flops a call:",
-        "  collective      axes  runs  bytes",
-        "  all_reduce sum  [y]      1    384",
+def test_explains_a_collective():
+    plan = megatron_mlp({"x": 2, "y": 4}).plan(*MLP_ARGS)
+    (op,) = plan.collectives
+    (part,) = op.parts
+    assert (op.before, op.after) == ("[x, _] partial sum[y]", "[x, _]")
+    assert (part.type, part.bytes, part.reason) == (op.type, op.bytes, op.reason)
+    assert "only a part of the value" in op.reason
+    assert plan.lower_bound == plan.bytes_sent
+
+
+def test_prints_the_totals_and_each_collective():
+    plan = megatron_mlp({"x": 2, "y": 4}).plan(*MLP_ARGS)
+    (op,) = plan.collectives
+    lines = str(plan).splitlines()
+    assert lines[:4] == [
+        "Each device sends 384 bytes and does 2,048 flops a call.",
+        f"Peak memory is {plan.peak_memory:,} bytes.",
+        "The traffic is at the solver's lower bound.",
+        "  bytes  runs  collective",
     ]
-    assert str(megatron_mlp({"x": 2, "y": 1}).plan(*MLP_ARGS)).endswith("with no collectives.")
+    assert lines[4].startswith("    384     1  all_reduce sum [y] at ")
+    assert lines[4].endswith(f"test_plan.py:{op.location.split(':')[-2]}")
+    assert list(map(str.strip, lines[5:])) == [f"{op.before} -> {op.after}", op.reason]
+    assert "with no collectives." in str(megatron_mlp({"x": 2, "y": 1}).plan(*MLP_ARGS))
+
+
+def test_prints_many_collectives_by_source_line_and_reason():
+    def fn(xs):
+        return [x.sum(axis=0) for x in xs]
+
+    step = dtensor.jit(fn, mesh={"x": 4}, in_shardings=P("x"), out_shardings=P())
+    plan = step.plan([abstract(64, 8)] * 20)
+    assert sum(len(op.parts) for op in plan.collectives) == 20
+    (row,) = (line for line in str(plan).splitlines() if "all_reduce" in line)
+    assert row.split()[:2] == [str(plan.bytes_sent), "20"]
+
+
+def test_flags_a_trip_count_that_is_a_bound_or_unknown():
+    def plan_of(goes_on):
+        def fn(x):
+            return jax.lax.while_loop(goes_on, lambda c: (c[0] + 1, c[1] / c[1].sum()), (0, x))[1]
+
+        return dtensor.jit(fn, mesh={"x": 4}, in_shardings=P("x")).plan(abstract(64))
+
+    bounded = plan_of(lambda c: (c[0] < 7) & (c[1].max() > 0))
+    assert all(op.times_bounded and not op.times_known for op in bounded.collectives)
+    assert str(bounded).startswith("Each device sends <=")
+    assert "<=7  all_reduce sum" in str(bounded)
+    unknown = plan_of(lambda c: c[1].max() > 0)
+    assert str(unknown).startswith("Each device sends ~")
+    assert "~1  all_reduce sum" in str(unknown)
+
+
+def test_gives_its_figures_as_json():
+    plan = megatron_mlp({"x": 2, "y": 4}).plan(*MLP_ARGS)
+    report = json.loads(plan.json())
+    assert (report["bytes_sent"], report["flops"]) == (plan.bytes_sent, plan.flops)
+    assert report["memory"]["peak_memory"] == plan.peak_memory
+    assert report["collectives"][0]["parts"][0]["reason"] == plan.collectives[0].reason
+    layouts = [tensor["layout"]["text"] for tensor in report["tensors"]]
+    assert layouts == ["[x, _]", "[_, y]", "[y, _]", "[x, _]"]
 
 
 def test_plans_for_more_devices_and_memory_than_there_are():
