@@ -6,10 +6,10 @@ import jax
 
 from workloads import REGISTRY
 
-from . import machine, passes, pipeline, scaling, step
+from . import compiling, machine, passes, pipeline, plans, scaling, step
 from .running import DEVICES
 
-SECTIONS = ("step", "passes", "pipeline", "scaling")
+SECTIONS = ("step", "passes", "pipeline", "scaling", "plans", "compile")
 
 
 def main() -> None:
@@ -21,7 +21,7 @@ def main() -> None:
     sections = [names.pop(0)] if names and names[0] in SECTIONS else SECTIONS
     if unknown := [name for name in names if name not in REGISTRY]:
         parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(REGISTRY)}")
-    if names and sections in (["pipeline"], ["scaling"]):
+    if names and sections in (["pipeline"], ["scaling"], ["compile"]):
         parser.error(f"the {sections[0]} section has its own programs and takes no workloads")
 
     jax.config.update("jax_platforms", "cpu")
@@ -35,6 +35,10 @@ def main() -> None:
         pipeline.run()
     if "scaling" in sections:
         scaling.run()
+    if "plans" in sections:
+        plans.run(names or list(REGISTRY))
+    if "compile" in sections:
+        compiling.run()
 
 
 if __name__ == "__main__":

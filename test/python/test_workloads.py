@@ -1,19 +1,15 @@
-"""Whole training steps: their values against unsharded JAX, and their traffic."""
+"""Whole training steps: their values against unsharded JAX, and their costs."""
 
 import jax
 import pytest
 
+from benchmarks.targets import TARGETS
 from workloads import build
 from workloads.compare import worst_error
-from workloads.expert import expert_bytes
 from workloads.partitioned import partitioned
 from workloads.registry import REGISTRY
 
 from .differential.compare import QUICK_XLA
-
-# The least share of the expert's bytes that a right program can send. The expert's stencil sends
-# two columns, though with two devices along `y` each has one neighbour there.
-LEAST_SHARE = {"gpt_dp": 0.98, "gpt_accum": 0.98, "llama_decode": 0.98, "stencil": 0.83}
 
 
 @pytest.mark.parametrize("name", REGISTRY)
@@ -28,18 +24,23 @@ def test_matches_unsharded_jax_on_eight_devices_and_on_two(name):
         assert error <= w.tolerance, f"{leaf} on {devices} devices"
         assert len(step.last_stats) == devices
         plan = step.plan(*w.abstract_args)
-        if not all(op.times_known for op in plan.collectives):
-            continue
-        # The plan counts every permute, though no one device may take part in them all.
-        permuted = sum(op.bytes_sent for op in plan.collectives if op.kind == "collective_permute")
-        assert plan.bytes_sent - permuted <= step.last_bytes_sent <= plan.bytes_sent
+        assert all(op.times_known or op.times_bounded for op in plan.collectives)
+        # The counts are equal, but for loops that may end early, and for permutes: the plan
+        # counts them all, though no one device may take part in every one.
+        unsure = sum(
+            op.bytes_sent
+            for op in plan.collectives
+            if op.kind == "collective_permute" or not op.times_known
+        )
+        assert plan.bytes_sent - unsure <= step.last_bytes_sent <= plan.bytes_sent
         assert step.last_bytes_sent > 0
 
 
-@pytest.mark.parametrize("name", LEAST_SHARE)
-def test_sends_what_the_expert_does_at_paper_size(name):
-    w = build(name, "paper")
+@pytest.mark.parametrize("name", REGISTRY)
+def test_meets_its_targets_at_paper_size(name):
+    w, target = build(name, "paper"), TARGETS[name]
     plan = partitioned(w).plan(*w.abstract_args)
-    # Far fewer bytes than the expert's would mean that the count, or the program, is wrong.
-    assert LEAST_SHARE[name] <= plan.bytes_sent / expert_bytes(w) <= 1.02, plan
+    assert plan.bytes_sent <= 1.02 * target["expert_bytes"], plan
+    assert plan.flops <= 1.02 * target["matrix_flops"]
+    assert plan.peak_memory <= 1.25 * target["peak_bytes"]
     assert plan.warnings == []
