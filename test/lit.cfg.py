@@ -21,5 +21,6 @@ config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
 config.environment.update({k: v for k, v in os.environ.items() if k.startswith("OPENBLAS_")})
+config.substitutions.append((r"\bdtensor-opt ", "dtensor-opt --verify-each "))
 config.substitutions.append(("%plugin", str(build / "lib" / "DTensorPlugin.so")))
 config.substitutions.append(("%examples", str(source.parent / "examples")))

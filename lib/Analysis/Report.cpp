@@ -34,6 +34,33 @@ static SmallVector<int64_t> getRemoteSenders(SendBlockOp op) {
   return senders;
 }
 
+namespace {
+/// Sums what each position sends in permutes, as none need take part in all.
+class PermuteTally {
+public:
+  void add(CollectivePermuteOp op, double bytes) {
+    AxisList axes = op.getPairAxes();
+    auto *found = llvm::find_if(
+        tallies, [&](const auto &tally) { return tally.first == axes; });
+    if (found == tallies.end())
+      found = &tallies.emplace_back(axes, DenseMap<int64_t, double>());
+    for (auto [sender, receiver] : resolveTransfers(op.getPairs()))
+      found->second[sender] += sender == receiver ? 0 : bytes;
+  }
+
+  /// The bytes of the busiest device; an upper bound if lists of axes overlap.
+  double getMost() const {
+    double total = 0;
+    for (const auto &[axes, sent] : tallies)
+      total += sent.empty() ? 0 : *llvm::max_element(sent.values());
+    return total;
+  }
+
+private:
+  SmallVector<std::pair<AxisList, DenseMap<int64_t, double>>, 2> tallies;
+};
+} // namespace
+
 Report::Report(ArrayRef<func::FuncOp> functions) : functions(functions) {
   // The bytes and the flops of each kind and id, as meshes may overlap.
   std::map<std::pair<StringRef, int64_t>, std::pair<double, double>> devices;
@@ -45,10 +72,14 @@ Report::Report(ArrayRef<func::FuncOp> functions) : functions(functions) {
 
   for (func::FuncOp function : functions) {
     double ownBytes = 0, ownFlops = 0;
+    PermuteTally permutes;
     function.walk([&](Operation *op) {
       if (auto collective = dyn_cast<CollectiveOpInterface>(op)) {
         Collective entry{op, collective.getBytesSent(), getFrequency(op)};
-        ownBytes += entry.bytes * entry.frequency.times;
+        if (auto permute = dyn_cast<CollectivePermuteOp>(op))
+          permutes.add(permute, entry.bytes * entry.frequency.times);
+        else
+          ownBytes += entry.bytes * entry.frequency.times;
         collectives.push_back(entry);
       } else if (auto send = dyn_cast<SendBlockOp>(op)) {
         Collective entry{op, getTensorBytes(send.getInput().getType()),
@@ -64,6 +95,7 @@ Report::Report(ArrayRef<func::FuncOp> functions) : functions(functions) {
           ownFlops += getFlops(structured) * getFrequency(op).times;
       }
     });
+    ownBytes += permutes.getMost();
     bytesSent = std::max(bytesSent, ownBytes);
     flops = std::max(flops, ownFlops);
     if (MeshAttr mesh = getOwnMesh(function); mesh && functions.size() > 1)

@@ -13,6 +13,7 @@
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Pipelines/Pipelines.h"
+#include "dtensor/Pipelines/Source.h"
 #include "dtensor/Transforms/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -74,6 +75,9 @@ Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
                                    "'" + (complaint.empty() ? "" : ": ") +
                                    StringRef(complaint).rtrim());
 
+  if (llvm::Error error = prepareSource(std::move(source)).moveInto(source))
+    return error;
+  llvm::MemoryBufferRef text = *source;
   std::unique_ptr<Program> program(new Program);
   program->sources.AddNewSourceBuffer(std::move(source), SMLoc());
   auto partition = [&] {
@@ -86,9 +90,12 @@ Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
       buildPartitionPipeline(pm, options);
     });
   };
-  if (llvm::Error error = program->diagnose(partition))
-    return error;
-  return program;
+  llvm::Error error = program->diagnose(partition);
+  if (!error)
+    return program;
+  if (std::string hint = getImportHint(text); !hint.empty())
+    return llvm::joinErrors(std::move(error), llvm::createStringError(hint));
+  return error;
 }
 
 SmallVector<std::string> Program::getEntries() {

@@ -13,20 +13,6 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-/// A part that is zero would turn into NaN under an infinite scale, or a zero
-/// divisor. A divisor has to be evidently harmless, and a scale not evidently
-/// harmful.
-static bool keepsPartsFinite(Value scale, bool isDivisor) {
-  auto isHarmless = [&](const APFloat &number) {
-    return number.isFinite() && (!isDivisor || !number.isZero());
-  };
-  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(scale)))
-    return isHarmless(splat.getValue());
-  if (DenseFPElementsAttr elements; matchPattern(scale, m_Constant(&elements)))
-    return llvm::all_of(elements, isHarmless);
-  return !isDivisor;
-}
-
 void dtensor::addLinearSets(OpRule &rule, Value result,
                             function_ref<OpOperand *(Value)> getOperand) {
   Operation *op = result.getDefiningOp();
@@ -53,7 +39,7 @@ void dtensor::addLinearSets(OpRule &rule, Value result,
       // What the body itself computes may depend on the operand.
       bool isApart = other || scale.getParentBlock() != op->getBlock() ||
                      matchPattern(scale, m_Constant());
-      if (uses[side] && isApart && keepsPartsFinite(scale, isDivision))
+      if (uses[side] && isApart && isHarmlessScale(scale, isDivision))
         rule.linearSets.push_back({uses[side]->getOperandNumber()});
     }
   }

@@ -158,6 +158,7 @@ struct ExtractSliceExpander
     addSliceFactors(rule, op, op.getSourceType(), &rule.operands[0],
                     rule.results[0],
                     reduction ? FactorKind::Reduced : FactorKind::Whole);
+    rule.linearSets = {{0}};
     return rule;
   }
 
@@ -204,6 +205,7 @@ struct InsertSliceExpander
     addSliceFactors(rule, op, op.getType(),
                     {&rule.operands[1], &rule.results[0]}, rule.operands[0],
                     FactorKind::Parallel);
+    rule.linearSets = {{0, 1}};
     return rule;
   }
 
@@ -308,6 +310,7 @@ struct ConcatExpander : RuleExpander<ConcatExpander, tensor::ConcatOp> {
     for (auto [input, operand] : llvm::zip_equal(op.getInputs(), rule.operands))
       operand.dims[dim].assign(getTensorType(input).getDimSize(dim) > 1,
                                factor);
+    rule.linearSets = {llvm::to_vector<2>(llvm::seq(op->getNumOperands()))};
     return rule;
   }
 

@@ -4,4 +4,5 @@ add_dtensor_library(DTensorPipelines
   Pipelines.cpp
   ProfileMemory.cpp
   ReportPass.cpp
+  Source.cpp
   LINK DTensorCodegen DTensorConversion DTensorExpanders DTensorTransforms)

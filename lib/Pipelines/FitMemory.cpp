@@ -100,18 +100,20 @@ FailureOr<bool> FitMemoryPass::attempt(Thrift thrift) {
 
 /// At the lowest price that lets anything fit, gathers again as little as will.
 LogicalResult FitMemoryPass::search() {
+  if (FailureOr<bool> fits = attempt({}); failed(fits) || *fits)
+    return fits;
   for (double price :
        ArrayRef(kMemoryPrices)
            .take_front(options.solve ? std::size(kMemoryPrices) : 1)) {
     double low = 0, high = 1;
     for (double share : {low, high}) {
-      FailureOr<bool> fits = attempt({price, share});
+      FailureOr<bool> fits = attempt({price, share, /*batches=*/false});
       if (failed(fits) || (*fits && share == low))
         return fits;
     }
     for (unsigned step = 0; cheapest && step < kNumBisections; ++step) {
       double share = (low + high) / 2;
-      FailureOr<bool> fits = attempt({price, share});
+      FailureOr<bool> fits = attempt({price, share, /*batches=*/false});
       if (failed(fits))
         return failure();
       (*fits ? high : low) = share;

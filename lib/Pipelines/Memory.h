@@ -20,6 +20,8 @@ namespace mlir::dtensor {
 struct Thrift {
   /// The options of `--dtensor-solve-layouts` and `--dtensor-gather-again`.
   double memoryPrice = 0, regatheredShare = 0;
+  /// A batch of collectives keeps all its values live at once.
+  bool batches = true;
 };
 
 /// `buildPartitionPipeline`, with no limit or budget.

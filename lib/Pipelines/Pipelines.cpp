@@ -23,7 +23,11 @@ using namespace mlir;
 using namespace mlir::dtensor;
 
 static void addSimplification(OpPassManager &pm) {
-  pm.addPass(createCanonicalizerPass());
+  // The search for dead blocks and arguments is slow, and would find none.
+  pm.addPass(createCanonicalizerPass(
+      GreedyRewriteConfig()
+          .setUseTopDownTraversal()
+          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
   pm.addPass(createCSEPass());
 }
 
@@ -54,10 +58,6 @@ static void addCollectiveOptimizations(OpPassManager &pm,
     mixed.remarks = remarks;
     pm.addPass(createMixedPrecisionReduce(mixed));
   }
-  // Batching goes last, since it ties collectives to each other.
-  if (options.combine)
-    pm.addPass(
-        createAllReduceCombineOptimization({options.combineBytes, remarks}));
 }
 
 static void addExpansion(OpPassManager &pm,
@@ -87,9 +87,14 @@ void dtensor::buildPlanPipeline(OpPassManager &pm,
   addExpansion(pm, options.solve ? createSolveLayouts(solver)
                                  : createLayoutPropagation());
   addSimplification(pm);
-  addCollectiveOptimizations(pm.nest<func::FuncOp>(), options);
+  OpPassManager &functions = pm.nest<func::FuncOp>();
+  addCollectiveOptimizations(functions, options);
+  // Batching goes last, since it ties collectives to each other.
+  if (options.combine && thrift.batches)
+    functions.addPass(createAllReduceCombineOptimization(
+        {options.combineBytes, options.remarks}));
   if (thrift.regatheredShare > 0)
-    pm.addNestedPass<func::FuncOp>(createGatherAgain({thrift.regatheredShare}));
+    functions.addPass(createGatherAgain({thrift.regatheredShare}));
 }
 
 void dtensor::buildPartitionPipeline(OpPassManager &pm,

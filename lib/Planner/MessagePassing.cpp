@@ -56,17 +56,19 @@ double MessagePassing::update(unsigned variable, bool toLater) {
   double share =
       1 / static_cast<double>(std::max(
               {numLater, arcs[variable].size() - numLater, size_t(1)}));
-
+  Costs own(belief.size());
   for (const Arc &arc : arcs[variable]) {
     if ((arc.other > variable) != toLater)
       continue;
     llvm::MutableArrayRef<double> message(&messages[arc.outgoing],
                                           network.getCosts(arc.other).size());
-    llvm::fill(message, INFINITY);
-    for (auto [label, cost] : llvm::enumerate(belief)) {
-      double own = share * cost - messages[arc.incoming + label];
-      for (auto [otherLabel, least] : llvm::enumerate(message))
-        least = std::min(least, own + arc.getCost(label, otherLabel));
+    for (size_t label : seq(own.size()))
+      own[label] = share * belief[label] - messages[arc.incoming + label];
+    for (size_t otherLabel : seq(message.size())) {
+      double least = INFINITY;
+      for (size_t label : seq(own.size()))
+        least = std::min(least, own[label] + arc.getCost(label, otherLabel));
+      message[otherLabel] = least;
     }
     bound += normalize(message);
   }

@@ -8,6 +8,8 @@
 
 #include "dtensor/Utils/Tensors.h"
 
+#include "dtensor/Utils/Tensors.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -84,6 +86,39 @@ std::optional<Reduction> dtensor::getMaskingReduction(Type type) {
       type.isUnsignedInteger())
     return std::nullopt;
   return reduction;
+}
+
+bool dtensor::isHarmlessScale(Value scale, bool isDivisor) {
+  if (getElementTypeOrSelf(scale).isIntOrIndex())
+    return !isDivisor;
+  if (auto argument = dyn_cast<BlockArgument>(scale))
+    if (auto op =
+            dyn_cast<linalg::LinalgOp>(argument.getOwner()->getParentOp()))
+      if (OpOperand *operand = op.getMatchingOpOperand(argument);
+          op.isDpsInput(operand))
+        scale = operand->get();
+
+  auto isHarmless = [&](const APFloat &number) {
+    return number.isFinite() && (!isDivisor || !number.isZero());
+  };
+  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(scale)))
+    return isHarmless(splat.getValue());
+  if (DenseFPElementsAttr elements; matchPattern(scale, m_Constant(&elements)))
+    return llvm::all_of(elements, isHarmless);
+
+  if (isDivisor)
+    return false;
+  if (!isa<linalg::LinalgOp>(scale.getParentBlock()->getParentOp()) &&
+      isRepeated(scale))
+    return true;
+
+  // A mask that was made of booleans.
+  if (auto op = scale.getDefiningOp<linalg::GenericOp>();
+      op && op->getNumResults() == 1 &&
+      op.getIndexingMapsArray().back().isPermutation())
+    scale = op.getBody()->getTerminator()->getOperand(0);
+  auto cast = scale.getDefiningOp<arith::UIToFPOp>();
+  return cast && getElementTypeOrSelf(cast.getIn()).isInteger(1);
 }
 
 bool dtensor::isIdempotent(Reduction reduction) {

@@ -1,28 +1,31 @@
 // A limit that the plan meets changes nothing.
+// RUN: dtensor-opt %s --dtensor-partition -o %t
+// RUN: dtensor-opt %s --dtensor-partition=memory-limit=100000 | diff %t -
 // RUN: dtensor-opt %s --dtensor-partition=combine=false -o %t
-// RUN: dtensor-opt %s --dtensor-partition="combine=false memory-limit=100000" | diff %t -
 // RUN: dtensor-opt %t --dtensor-gather-again=share=0 | FileCheck %s --check-prefix=KEPT
 // KEPT-COUNT-2: dtensor.all_gather
 // KEPT-NOT: dtensor.all_gather
 
 // The second gather survives the removal of common subexpressions.
 // RUN: dtensor-opt %t --dtensor-gather-again --cse | FileCheck %s --check-prefix=AGAIN
-// RUN: dtensor-opt %s --dtensor-partition="combine=false memory-limit=35000" | FileCheck %s --check-prefix=AGAIN
-// RUN: dtensor-run --check --partition-options="combine=false memory-limit=35000" %s
+// RUN: dtensor-opt %s --dtensor-partition="memory-limit=35000" | FileCheck %s --check-prefix=AGAIN
+// RUN: dtensor-run --check --partition-options="memory-limit=35000" %s
 // AGAIN: dtensor.all_gather %arg1
 // AGAIN: dtensor.all_gather %arg2
 // AGAIN: linalg.matmul
 // AGAIN-NEXT: %[[AGAIN:.*]] = dtensor.all_gather %arg1
 // AGAIN-NEXT: linalg.matmul ins(%{{.*}}, %[[AGAIN]] :
 
-// RUN: dtensor-opt %s --dtensor-partition="combine=false memory-limit=35000" --dtensor-report=file=- -o /dev/null \
+// RUN: dtensor-opt %s --dtensor-partition="memory-limit=35000" --dtensor-report=file=- -o /dev/null \
 // RUN:   | FileCheck %s --check-prefix=REPORT
+// REPORT-NOT: lower bound
 // REPORT: keeping the gathered value would take too much memory
+// REPORT-NOT: lower bound
 // REPORT: bytes sent: 36,864
 // REPORT: peak memory: {{([12][0-9]|3[0-4]),[0-9]+$}}
 
 // The budget applies to the plan that fits.
-// RUN: not dtensor-opt %s --dtensor-partition="combine=false memory-limit=35000 max-bytes=24576" 2>&1 \
+// RUN: not dtensor-opt %s --dtensor-partition="memory-limit=35000 max-bytes=24576" 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=BUDGET
 // BUDGET: error: a device sends 36,864 bytes, which is more than the 24,576 allowed
 

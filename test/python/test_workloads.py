@@ -25,13 +25,8 @@ def test_matches_unsharded_jax_on_eight_devices_and_on_two(name):
         assert len(step.last_stats) == devices
         plan = step.plan(*w.abstract_args)
         assert all(op.times_known or op.times_bounded for op in plan.collectives)
-        # The counts are equal, but for loops that may end early, and for permutes: the plan
-        # counts them all, though no one device may take part in every one.
-        unsure = sum(
-            op.bytes_sent
-            for op in plan.collectives
-            if op.kind == "collective_permute" or not op.times_known
-        )
+        # The counts are equal, but for loops that may end early.
+        unsure = sum(op.bytes_sent for op in plan.collectives if not op.times_known)
         assert plan.bytes_sent - unsure <= step.last_bytes_sent <= plan.bytes_sent
         assert step.last_bytes_sent > 0
 

@@ -25,6 +25,12 @@ bool isIdentity(Reduction reduction, Attribute value, Type elementType);
 /// identity, if `elementType` has one.
 std::optional<Reduction> getMaskingReduction(Type elementType);
 
+/// Whether the parts of a sum may each be multiplied, or divided, by `scale`.
+/// Parts that are zero or differ in sign sum to NaN where the whole would give
+/// an infinity. So a float must be evidently finite, and a divisor not zero; or
+/// be one factor for all elements, which leaves none finite if it is not.
+bool isHarmlessScale(Value scale, bool isDivisor);
+
 /// Whether reducing a value with itself gives that value.
 bool isIdempotent(Reduction reduction);
 

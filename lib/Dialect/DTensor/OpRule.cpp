@@ -213,7 +213,9 @@ bool OpRule::allows(const OpSplit &split) const {
   for (auto [factor, axes] : llvm::zip_equal(factors, split.factors)) {
     if (axes.empty())
       continue;
+    // An exchange reads true values, and not parts.
     if (factor.kind == FactorKind::Whole || !areIndependent(axes, used) ||
+        (factor.isWindowed && !split.carried.empty()) ||
         (factor.needsEvenSplit && !factor.isWindowed &&
          factor.size % getNumShards(axes) != 0))
       return false;

@@ -64,9 +64,13 @@ Location dtensor::getOperandLoc(Operation *op, unsigned index) {
   return loc;
 }
 
-void dtensor::setSlack(Operation *function, double bytes) {
+void dtensor::setSlack(Operation *function, std::optional<double> bytes) {
+  if (getSlack(function))
+    function->setLoc(cast<FusedLoc>(function->getLoc()).getLocations().front());
+  if (!bytes)
+    return;
   NamedAttrList notes;
-  notes.set(kSlack, Builder(function).getF64FloatAttr(bytes));
+  notes.set(kSlack, Builder(function).getF64FloatAttr(*bytes));
   function->setLoc(annotate(function->getLoc(), notes));
 }
 

@@ -199,7 +199,7 @@ struct CollectiveCleanupPass
   /// `misses` gets the places of the all-gathers that nearly were such.
   bool removeKnown(SmallVectorImpl<Location> &misses) {
     misses.clear();
-    Uniformity uniformity(getOperation());
+    auto &uniformity = getAnalysis<Uniformity>();
     Remarks remark(remarks);
     SmallVector<Known> known;
     getOperation().walk([&](CollectiveOpInterface op) {
@@ -245,8 +245,14 @@ struct CollectiveCleanupPass
     getOperation().walk([&](CollectiveOpInterface op) { mesh = op.getMesh(); });
     // Each step removes a collective or makes one smaller, so this ends.
     SmallVector<Location> misses;
-    while (removeKnown(misses) || applyPatterns())
+    bool changed = false;
+    for (; removeKnown(misses) || applyPatterns(); changed = true) {
       eraseUnused(getOperation());
+      getAnalysis<Uniformity>() = Uniformity(getOperation());
+    }
+    markAnalysesPreserved<Uniformity>();
+    if (!changed)
+      markAllAnalysesPreserved();
     for (Location loc : misses)
       Remarks{remarks}(loc) << "all_gather does not undo the slice before it: "
                                "the value may differ within the group";

@@ -138,6 +138,8 @@ struct GatherAgainPass : dtensor::impl::GatherAgainBase<GatherAgainPass> {
         break;
       wanted -= getTensorBytes(entry.second.gathered.getType());
       gatherAgain(entry.second, number);
+      // The solver's bound is on plans that gather once.
+      setSlack(getOperation(), std::nullopt);
     }
   }
 };

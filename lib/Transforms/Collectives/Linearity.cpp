@@ -82,19 +82,6 @@ static bool isSameForAllElements(Operation *op, Value parameter) {
   return true;
 }
 
-/// Whether `value` is a constant that makes infinities of finite numbers.
-static bool overflowsAlways(Value value, bool isDivisor) {
-  auto overflows = [&](const APFloat &number) {
-    return !number.isFinite() || (isDivisor && number.isZero());
-  };
-  value = lookThroughBody(value);
-  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(value)))
-    return overflows(splat.getValue());
-  if (DenseFPElementsAttr elements; matchPattern(value, m_Constant(&elements)))
-    return llvm::any_of(elements, overflows);
-  return isDivisor;
-}
-
 Obstacle Linearity::checkParameters(Operation *op,
                                     ValueRange parameters) const {
   for (Value parameter : parameters) {
@@ -163,9 +150,11 @@ Obstacle Linearity::checkUse(OpOperand &use) const {
   if (op->getNumOperands() == 1)
     return std::nullopt;
   Value scale = op->getOperand(isFirst ? 1 : 0);
-  if (overflowsAlways(scale, isDivision))
-    return "a scale is infinite, or a divisor may be zero";
-  return checkParameters(op, scale);
+  if (Obstacle obstacle = checkParameters(op, scale))
+    return obstacle;
+  if (!isHarmlessScale(scale, isDivision))
+    return "a scale may be infinite, or a divisor zero";
+  return std::nullopt;
 }
 
 Obstacle Linearity::checkEntry(linalg::LinalgOp op, OpOperand &use) const {

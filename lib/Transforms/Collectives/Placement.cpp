@@ -36,9 +36,9 @@ struct Weight {
 /// The values that are linear in the reductions, joined by their uses.
 class LinearGraph {
 public:
-  LinearGraph(func::FuncOp function, const Reducer &reducer, Reach reach,
-              bool mayReorderFloats)
-      : reducer(reducer), reach(reach), uniformity(function),
+  LinearGraph(func::FuncOp function, Uniformity &uniformity,
+              const Reducer &reducer, Reach reach, bool mayReorderFloats)
+      : reducer(reducer), reach(reach), uniformity(uniformity),
         linearity(reducer, uniformity, mayReorderFloats) {
     visitRegions(function, 0);
   }
@@ -77,7 +77,7 @@ private:
 
   const Reducer &reducer;
   Reach reach;
-  Uniformity uniformity;
+  Uniformity &uniformity;
   Linearity linearity;
 
   MinCut cut;
@@ -317,7 +317,9 @@ Placement LinearGraph::solve() {
 }
 
 Placement dtensor::placeReductions(func::FuncOp function,
+                                   Uniformity &uniformity,
                                    const Reducer &reducer, Reach reach,
                                    bool mayReorderFloats) {
-  return LinearGraph(function, reducer, reach, mayReorderFloats).solve();
+  return LinearGraph(function, uniformity, reducer, reach, mayReorderFloats)
+      .solve();
 }

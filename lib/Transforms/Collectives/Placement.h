@@ -48,8 +48,9 @@ struct Placement {
 /// Places the reductions of `function` that use `reducer`, so as to send the
 /// fewest bytes, and then to run the fewest collectives. A loop of unknown
 /// length counts as one trip.
-Placement placeReductions(func::FuncOp function, const Reducer &reducer,
-                          Reach reach, bool mayReorderFloats);
+Placement placeReductions(func::FuncOp function, Uniformity &uniformity,
+                          const Reducer &reducer, Reach reach,
+                          bool mayReorderFloats);
 
 /// Rewrites `function` to follow `placement`.
 void moveReductions(func::FuncOp function, const Reducer &reducer,

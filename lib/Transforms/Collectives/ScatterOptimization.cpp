@@ -264,12 +264,14 @@ struct AllReduceScatterOptimizationPass
   void runOnOperation() override {
     // A block may be sliced again. Each round lowers the bytes.
     Remarks remark(remarks);
-    while (true) {
+    for (bool changed = false;; changed = true) {
       Fuser fuser(&getContext(), reorderFloatSums, remark);
       if (fuser.run(getOperation()))
         continue;
       for (auto [loc, reason] : fuser.misses)
         remark(loc) << "all_reduce not fused with a slice: " << reason;
+      if (!changed)
+        markAllAnalysesPreserved();
       return;
     }
   }

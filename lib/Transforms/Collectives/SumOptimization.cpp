@@ -66,29 +66,35 @@ struct AllReduceSumOptimizationPass
           AllReduceSumOptimizationPass> {
   using Base::Base;
 
-  bool improve(const Reducer &reducer, Reach reach) {
-    Placement placement =
-        placeReductions(getOperation(), reducer, reach, reorderFloatSums);
+  bool improve(Uniformity &uniformity, const Reducer &reducer, Reach reach) {
+    Placement placement = placeReductions(getOperation(), uniformity, reducer,
+                                          reach, reorderFloatSums);
     if (placement.fates.empty())
       return false;
     if (remarks)
       explain(placement);
     moveReductions(getOperation(), reducer, placement);
+    uniformity = Uniformity(getOperation());
     return true;
   }
 
   void runOnOperation() override {
+    auto &uniformity = getAnalysis<Uniformity>();
     // Each rewrite lowers the cost that the cuts minimize, so this ends.
-    for (bool changed = true; changed;) {
+    int64_t rounds = 0;
+    for (bool changed = true; changed; ++rounds) {
       changed = false;
       for (auto &[reducer, isInLoop] : findCandidates(getOperation())) {
         if (lazyLoopReduce && isInLoop)
-          changed |= improve(reducer, Reach::OutOfLoops) ||
-                     improve(reducer, Reach::ThroughLoops);
+          changed |= improve(uniformity, reducer, Reach::OutOfLoops) ||
+                     improve(uniformity, reducer, Reach::ThroughLoops);
         if (sumReordering)
-          changed |= improve(reducer, Reach::Block);
+          changed |= improve(uniformity, reducer, Reach::Block);
       }
     }
+    markAnalysesPreserved<Uniformity>();
+    if (rounds == 1)
+      markAllAnalysesPreserved();
     if (remarks)
       explainNearMisses(getOperation(), sumReordering, lazyLoopReduce,
                         reorderFloatSums);

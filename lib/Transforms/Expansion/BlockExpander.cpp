@@ -64,15 +64,27 @@ static StringRef describeUser(Operation *op) {
              : "a reduction";
 }
 
+/// Looks past the pins that stand where their values are made, which the user
+/// did not write, to the first op that they serve.
+static Operation *skipPins(Operation *op) {
+  while (isa<LayoutOp>(op) && op->getLoc() == op->getOperand(0).getLoc() &&
+         !op->use_empty()) {
+    Block *block = op->getBlock();
+    op =
+        *llvm::min_element(op->getUsers(), [&](Operation *lhs, Operation *rhs) {
+          return block->findAncestorOpInBlock(*lhs)->isBeforeInBlock(
+              block->findAncestorOpInBlock(*rhs));
+        });
+  }
+  return op;
+}
+
 /// Why `user` has a value brought from the layout `from` to another.
 static std::string explain(Operation *user, const Layout &from) {
   std::string cause = from.partial.empty()
                           ? ""
                           : "each device holds only a part of the value, and ";
-  // A pin that stands where its value is made was not written by the user.
-  while (isa<LayoutOp>(user) &&
-         user->getLoc() == user->getOperand(0).getLoc() && !user->use_empty())
-    user = *llvm::to_vector(user->getUsers()).rbegin();
+
   if (isa<LayoutOp, RelayoutOp>(user))
     return cause + "the program asks for this layout";
   if (isa<func::ReturnOp>(user))
@@ -106,8 +118,12 @@ Value BlockExpander::getLocal(Value global, const Layout &layout) {
   Version source = *findCheapest(family, global.getType(), layout).first;
   if (source.layout == layout)
     return source.local;
-  auto why = [&] { return explain(user, source.layout); };
-  Value local = relayouts.create(userLoc, why, source.local, global.getType(),
+  Operation *served = skipPins(user);
+  auto why = [&] { return explain(served, source.layout); };
+  // An argument is made on no line of the source.
+  Location loc =
+      served != user && isa<BlockArgument>(global) ? served->getLoc() : userLoc;
+  Value local = relayouts.create(loc, why, source.local, global.getType(),
                                  source.layout, layout);
   family.versions.push_back({layout, local});
   return local;

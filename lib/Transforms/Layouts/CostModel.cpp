@@ -45,6 +45,18 @@ LogicalResult Machine::verifyFor(Operation *op, MeshAttr mesh) const {
   return success();
 }
 
+LogicalResult Machine::verifyAxes(Operation *op,
+                                  ArrayRef<MeshAttr> meshes) const {
+  for (StringRef axis :
+       llvm::concat<StringRef>(bytesPerSecond.keys(), latencies.keys()))
+    if (!axis.empty() && llvm::none_of(meshes, [&](MeshAttr mesh) {
+          return llvm::is_contained(mesh.getAxisNames(), axis);
+        }))
+      return emitError(op->getLoc(), "the model of the machine has an axis '")
+             << axis << "', which no mesh has";
+  return success();
+}
+
 CostModel::CostModel(MeshAttr mesh, const Machine &machine)
     : numDevices(mesh.getNumDevices()), flopsPerSecond(machine.flopsPerSecond) {
 

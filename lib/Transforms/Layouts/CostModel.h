@@ -21,6 +21,8 @@ namespace mlir::dtensor {
 struct Machine {
   /// Checks that it is no model at all, or a whole one for `op` on `mesh`.
   LogicalResult verifyFor(Operation *op, MeshAttr mesh) const;
+  /// Checks that each axis that is named belongs to one of `meshes`.
+  LogicalResult verifyAxes(Operation *op, ArrayRef<MeshAttr> meshes) const;
 
   /// Zero if there is no model, and bytes are to be minimized.
   double flopsPerSecond = 0;

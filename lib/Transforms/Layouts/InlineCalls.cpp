@@ -60,7 +60,11 @@ static void inlineCall(func::CallOp call, func::FuncOp callee) {
   call.erase();
 }
 
-LogicalResult dtensor::inlineCalls(ModuleOp module) {
+FailureOr<bool> dtensor::inlineCalls(ModuleOp module) {
+  // A lone function can call only itself.
+  if (llvm::hasSingleElement(*module.getBody()) &&
+      isa<func::FuncOp>(module.getBody()->front()))
+    return false;
   SymbolTableCollection symbols;
   const CallGraph graph(module);
 
@@ -103,19 +107,22 @@ LogicalResult dtensor::inlineCalls(ModuleOp module) {
     inlined.insert(callee);
   }
   if (inlined.empty())
-    return success();
+    return false;
   SymbolUserMap users(symbols, module);
   for (func::FuncOp function : inlined)
     if (function.isPrivate() && users.useEmpty(function))
       function.erase();
-  return success();
+  return true;
 }
 
 namespace {
 struct InlineCallsPass : dtensor::impl::InlineCallsBase<InlineCallsPass> {
   void runOnOperation() override {
-    if (failed(inlineCalls(getOperation())))
+    FailureOr<bool> changed = inlineCalls(getOperation());
+    if (failed(changed))
       signalPassFailure();
+    else if (!*changed)
+      markAllAnalysesPreserved();
   }
 };
 } // namespace

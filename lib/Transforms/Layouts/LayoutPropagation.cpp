@@ -144,6 +144,11 @@ static LogicalResult chooseLayouts(ModuleOp module,
   };
   if (failed(forEachGlobalFunction(module, add)))
     return failure();
+  if (options &&
+      failed(options->machine.verifyAxes(
+          module, llvm::to_vector(llvm::make_second_range(functions)))))
+    return failure();
+
   FailureOr<Channels> channels = findChannels(module);
   if (failed(channels) || failed(findRoutes(*channels)))
     return failure();
@@ -165,9 +170,7 @@ static LogicalResult chooseLayouts(ModuleOp module,
       solver->write();
     else
       writer.annotateValues();
-    if (std::optional<double> slack =
-            solver ? solver->getSlack() : std::nullopt)
-      setSlack(function, *slack);
+    setSlack(function, solver ? solver->getSlack() : std::nullopt);
   }
   return success();
 }

@@ -128,9 +128,12 @@ struct CopiesToTransfersPass
     auto lower = [&](func::FuncOp function, const MeshAssignment &assignment) {
       return createTransfers(function, assignment, keys);
     };
-    if (failed(forEachSpanningFunction(getOperation(),
-                                       MeshAssignment::DeadOps::Drop, lower)))
+    FailureOr<bool> changed = forEachSpanningFunction(
+        getOperation(), MeshAssignment::DeadOps::Drop, lower);
+    if (failed(changed))
       signalPassFailure();
+    else if (!*changed)
+      markAllAnalysesPreserved();
   }
 };
 } // namespace

@@ -11,9 +11,10 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-LogicalResult dtensor::forEachSpanningFunction(
+FailureOr<bool> dtensor::forEachSpanningFunction(
     ModuleOp module, MeshAssignment::DeadOps deadOps,
     function_ref<LogicalResult(func::FuncOp, const MeshAssignment &)> action) {
+  bool found = false;
   for (func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
     NamedMeshes meshes = getNamedMeshes(function);
     if (meshes.size() < 2 || function.isExternal() || isPerDevice(function))
@@ -24,8 +25,9 @@ LogicalResult dtensor::forEachSpanningFunction(
         MeshAssignment::compute(function, deadOps);
     if (failed(assignment) || failed(action(function, *assignment)))
       return failure();
+    found = true;
   }
-  return success();
+  return found;
 }
 
 KeyMaker::KeyMaker(ModuleOp module) {

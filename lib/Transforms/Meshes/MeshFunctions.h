@@ -14,8 +14,8 @@
 namespace mlir::dtensor {
 
 /// Calls `action` on each global function of `module` that names several
-/// meshes. The action may erase the function.
-LogicalResult forEachSpanningFunction(
+/// meshes. The action may erase the function. Returns whether there was one.
+FailureOr<bool> forEachSpanningFunction(
     ModuleOp module, MeshAssignment::DeadOps deadOps,
     function_ref<LogicalResult(func::FuncOp, const MeshAssignment &)> action);
 

@@ -40,9 +40,12 @@ struct MeshPropagationPass
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (NamedMeshes meshes = getNamedMeshes(function); meshes.size() == 1)
         function->setAttr(DTensorDialect::kMeshAttr, meshes.front().first);
-    if (failed(forEachSpanningFunction(
-            getOperation(), MeshAssignment::DeadOps::Keep, annotate)))
+    FailureOr<bool> changed = forEachSpanningFunction(
+        getOperation(), MeshAssignment::DeadOps::Keep, annotate);
+    if (failed(changed))
       signalPassFailure();
+    else if (!*changed)
+      markAllAnalysesPreserved();
   }
 };
 } // namespace

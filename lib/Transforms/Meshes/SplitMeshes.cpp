@@ -248,15 +248,21 @@ struct SplitMeshesPass : dtensor::impl::SplitMeshesBase<SplitMeshesPass> {
       symbols.erase(function);
       return success();
     };
-    if (failed(forEachSpanningFunction(module, MeshAssignment::DeadOps::Drop,
-                                       split)))
+    FailureOr<bool> wasSplit =
+        forEachSpanningFunction(module, MeshAssignment::DeadOps::Drop, split);
+    if (failed(wasSplit))
       return signalPassFailure();
+    bool changed = *wasSplit || !channels->empty();
 
     for (auto function : module.getOps<func::FuncOp>())
-      function.walk([](Operation *op) {
-        if (isa<CopyToMeshOp, CopyLikeOp>(op))
-          lowerLocalCopy(op);
+      function.walk([&](Operation *op) {
+        if (!isa<CopyToMeshOp, CopyLikeOp>(op))
+          return;
+        lowerLocalCopy(op);
+        changed = true;
       });
+    if (!changed)
+      markAllAnalysesPreserved();
   }
 };
 } // namespace

@@ -91,9 +91,12 @@ struct UndoMergeConstPass
       Unmerger(assignment).run();
       return success();
     };
-    if (failed(forEachSpanningFunction(getOperation(),
-                                       MeshAssignment::DeadOps::Keep, unmerge)))
+    FailureOr<bool> changed = forEachSpanningFunction(
+        getOperation(), MeshAssignment::DeadOps::Keep, unmerge);
+    if (failed(changed))
       signalPassFailure();
+    else if (!*changed)
+      markAllAnalysesPreserved();
   }
 };
 } // namespace

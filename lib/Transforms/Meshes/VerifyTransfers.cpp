@@ -217,6 +217,7 @@ struct VerifyTransfersPass
         if (!isPerDeviceOp(end) && !isa<func::FuncOp>(end->getParentOp()))
           end->getParentOfType<func::FuncOp>()->setAttr(
               DTensorDialect::kCheckedAttr, UnitAttr::get(&getContext()));
+    markAllAnalysesPreserved();
   }
 };
 } // namespace

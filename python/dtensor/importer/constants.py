@@ -14,10 +14,12 @@ from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer.rewriting import (
     Value,
+    Values,
     find_ops,
     integer_attribute,
     integers_attribute,
     is_used,
+    producer,
 )
 from dtensor.importer.tensor_types import dtype_of, element_of, is_bool, is_integer, shape_of
 
@@ -76,6 +78,18 @@ def erase_unused_expressions(module: ir.Operation) -> None:
     for op in reversed(find_ops(module, _RULES)):
         if not is_used(op.result):
             op.erase()
+
+
+def fold_broadcast(op: ir.Operation) -> Values | None:
+    """Makes the broadcast of a number a constant, which elementwise ops then take as a scalar."""
+    source = producer(op.operands[0], "stablehlo.constant")
+    if source is None or isinstance(element_of(op.result), ir.ComplexType):
+        return None
+    elements = source.attributes["value"]
+    if not isinstance(elements, ir.DenseElementsAttr) or not elements.is_splat:
+        return None
+    splat = ir.DenseElementsAttr.get_splat(op.result.type, elements.get_splat_value())
+    return [ir.Operation.create(source.name, [op.result.type], attributes={"value": splat}).result]
 
 
 def complex_parts(constant: ir.Operation) -> list[ir.FloatAttr]:

@@ -16,7 +16,7 @@ from dtensor.importer import (
     windows,
 )
 from dtensor.importer.annotations import Annotations
-from dtensor.importer.constants import erase_unused_expressions
+from dtensor.importer.constants import erase_unused_expressions, fold_broadcast
 from dtensor.importer.decompositions import decompose
 from dtensor.importer.empty_tensors import remove_empty_computations
 from dtensor.importer.inlining import inline_calls
@@ -117,9 +117,11 @@ def _lower(module: ir.Operation, tensor_types: set[ir.RankedTensorType]) -> None
     apply_rewrites(module, control_flow.REWRITES)
     # These rewrites emit StableHLO too, so the corrections to arithmetic come after them.
     apply_rewrites(module, custom_calls.REWRITES | indexing.REWRITES | windows.REWRITES)
+    apply_rewrites(module, {"stablehlo.broadcast_in_dim": fold_broadcast})
     erase_unused_expressions(module)
     apply_rewrites(module, arithmetic.REWRITES)
     run_passes(module, "stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
     if any(is_unsigned(tensor_type.element_type) for tensor_type in tensor_types):
         make_signless(module)
+    run_passes(module, "cse")
     scalarize_regions(module)

@@ -137,11 +137,15 @@ def test_tuples_are_flattened():
     assert re.findall(r"%arg(\d): \S+ \{dtensor.donated", step.plan().global_mlir) == ["2"]
 
 
+USE_ID = """%1 = stablehlo.broadcast_in_dim %0, dims = [] : (tensor<ui32>) -> tensor<6xui32>
+%2 = stablehlo.convert %1 : (tensor<6xui32>) -> !V"""
+
+
 @pytest.mark.parametrize(
     ("op", "name"),
     [
-        ("stablehlo.replica_id : tensor<ui32>", "stablehlo.replica_id"),
-        ("stablehlo.partition_id : tensor<ui32>", "stablehlo.partition_id"),
+        (f"stablehlo.replica_id : tensor<ui32>\n{USE_ID}", "stablehlo.replica_id"),
+        (f"stablehlo.partition_id : tensor<ui32>\n{USE_ID}", "stablehlo.partition_id"),
         ("stablehlo.after_all : !stablehlo.token", "stablehlo.after_all"),
         (
             "stablehlo.uniform_quantize %v : (!V) -> tensor<6x!quant.uniform<i8:f32, 0.5>>",
@@ -151,4 +155,4 @@ def test_tuples_are_flattened():
 )
 def test_refusals(op, name):
     with pytest.raises(dtensor.Error, match=f":5:6: error: .*'{name}'"):
-        run(f"%0 = {op}\nreturn %v : !V", V)
+        run(f"%0 = {op}\nreturn {'%2' if USE_ID in op else '%v'} : !V", V)

@@ -35,7 +35,7 @@ Location getBatchLoc(ArrayRef<Location> locs);
 Location getOperandLoc(Operation *op, unsigned index);
 
 /// The bytes that the solver's lower bound lies below its plan for `function`.
-void setSlack(Operation *function, double bytes);
+void setSlack(Operation *function, std::optional<double> bytes);
 std::optional<double> getSlack(Operation *function);
 
 /// Like `[(x, y), _]`, and then ` partial sum[z]` if the value is.

@@ -14,8 +14,8 @@ namespace mlir::dtensor {
 /// Inlines every call that is not recursive and whose callee has a body of one
 /// block, so that each call site gets layouts of its own. The layouts that a
 /// callee declares become `dtensor.layout` ops. Erases the private functions
-/// that this leaves unused.
-LogicalResult inlineCalls(ModuleOp module);
+/// that this leaves unused. Returns whether there was such a call.
+FailureOr<bool> inlineCalls(ModuleOp module);
 
 } // namespace mlir::dtensor
 
