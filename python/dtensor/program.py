@@ -17,6 +17,7 @@ from dtensor.backend import Backend, partition
 from dtensor.diagnostics import issue_warnings
 from dtensor.options import PipelineOptions
 from dtensor.plan import Plan
+from dtensor.progress import Progress
 from dtensor.values import Slot, ValueType, as_bytes
 
 if TYPE_CHECKING:
@@ -38,10 +39,13 @@ class Program:
         donated: Sequence[int],
         options: PipelineOptions,
         backend: Backend,
+        progress: Progress,
     ) -> None:
-        self._partitioned = partition(imported.mlir, options.text_for(imported.mlir))
+        with progress.stage("partitioning"):
+            self._partitioned = partition(imported.mlir, options.text_for(imported.mlir))
         issue_warnings(self._partitioned.remarks())
         self._backend = backend
+        self._progress = progress
         self._arguments = arguments
         self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
         self._result_names = [slot.name for slot in results]
@@ -70,7 +74,8 @@ class Program:
 
     @cached_property
     def _executable(self) -> _native.Executable:
-        return self._partitioned.compile(self._backend.transport, self._backend.target)
+        with self._progress.stage("generating code"):
+            return self._partitioned.compile(self._backend.transport, self._backend.target)
 
     @cached_property
     def _is_distributed(self) -> bool:

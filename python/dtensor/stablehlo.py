@@ -17,6 +17,7 @@ from dtensor.mesh import MeshLike, as_mesh
 from dtensor.options import Options, PipelineOptions
 from dtensor.plan import Plan
 from dtensor.program import Program
+from dtensor.progress import Progress
 from dtensor.shardings import layouts_for
 from dtensor.step import Call, Step
 from dtensor.values import Slot, ValueType, leaf_names
@@ -67,9 +68,11 @@ def from_stablehlo(
     mesh_text = None if checked_mesh is None else checked_mesh.text
     pipeline_options = PipelineOptions(options, memory_limit, max_bytes, machine)
     backend = choose_backend(transport, target)
+    progress = Progress()
 
     # Layouts depend on the ranks in the signature, which it takes a first import to learn.
-    imported = import_stablehlo(source, mesh=mesh_text, filename=filename)
+    with progress.stage("importing"):
+        imported = import_stablehlo(source, mesh=mesh_text, filename=filename)
     args, outs = _signature_of(source if isinstance(source, Exported) else imported)
     arguments, results = _slots(args, "args"), _slots(outs, "result")
     arg_layouts = layouts_for(in_shardings, "in_shardings", args, arguments, checked_mesh)
@@ -78,17 +81,18 @@ def from_stablehlo(
     owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
     donated = [leaf for leaf, owner in enumerate(owners) if owner in argnums]
     if any(arg_layouts) or any(result_layouts) or donated:
-        imported = import_stablehlo(
-            source,
-            mesh=mesh_text,
-            arg_layouts=arg_layouts,
-            result_layouts=result_layouts,
-            donated=donated,
-            filename=filename,
-        )
+        with progress.stage("importing"):
+            imported = import_stablehlo(
+                source,
+                mesh=mesh_text,
+                arg_layouts=arg_layouts,
+                result_layouts=result_layouts,
+                donated=donated,
+                filename=filename,
+            )
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
-    program = Program(imported, arguments, results, may_donate, pipeline_options, backend)
+    program = Program(imported, arguments, results, may_donate, pipeline_options, backend, progress)
     return _ImportedStep(program, arguments, jax.tree.structure(outs))
 
 

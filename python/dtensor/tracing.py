@@ -16,6 +16,7 @@ from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
 from dtensor.options import Options, PipelineOptions
 from dtensor.program import Program
+from dtensor.progress import Progress
 from dtensor.shardings import layouts_for
 from dtensor.step import Call, Step
 from dtensor.values import Slot, ValueType, leaf_names
@@ -132,22 +133,27 @@ class _TracedStep(Step):
             self._in_shardings, "in_shardings", dynamic, arguments, self._mesh
         )
 
+        progress = Progress()
         jitted = jax.jit(self._fn, static_argnums=tuple(static), keep_unused=True)
         values = [static.get(i, arg) for i, arg in enumerate(args)]
-        module, output = lower(jitted, values, self._mesh)
+        with progress.stage("tracing"):
+            module, output = lower(jitted, values, self._mesh)
         results = _slots(output, "result")
         result_layouts = layouts_for(
             self._out_shardings, "out_shardings", output, results, self._mesh
         )
         # The layouts bypass jax.jit, which refuses a dim that the mesh does not divide.
-        imported = import_stablehlo(
-            module,
-            mesh=None if self._mesh is None else self._mesh.text,
-            arg_layouts=arg_layouts,
-            result_layouts=result_layouts,
-            donated=donated,
+        with progress.stage("importing"):
+            imported = import_stablehlo(
+                module,
+                mesh=None if self._mesh is None else self._mesh.text,
+                arg_layouts=arg_layouts,
+                result_layouts=result_layouts,
+                donated=donated,
+            )
+        program = Program(
+            imported, arguments, results, donated, self._options, self._backend, progress
         )
-        program = Program(imported, arguments, results, donated, self._options, self._backend)
         return program, jax.tree.structure(output)
 
     def _donated_leaves(self, args: tuple[Any, ...], static: dict[int, Any]) -> list[int]:
