@@ -1,34 +1,29 @@
 """Measures dtensor on this machine. With no section, runs them all."""
 
 import argparse
-
-import jax
+from pathlib import Path
 
 from workloads import REGISTRY
 
-from . import compiling, machine, passes, pipeline, plans, scaling, step
-from .running import DEVICES
+from . import collectives, compiling, machine, memory, passes, pipeline, plans, scaling, step
+from .running import configure_jax
 
-SECTIONS = ("step", "passes", "pipeline", "scaling", "plans", "compile")
+SECTIONS = ("step", "memory", "collectives", "passes", "pipeline", "scaling", "plans", "compile")
+_WITHOUT_WORKLOADS = ("collectives", "pipeline", "scaling", "compile")
 
 
 def main() -> None:
     """Runs the section named on the command line, or all of them."""
-    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.usage = f"%(prog)s [{' | '.join(SECTIONS)}] [WORKLOAD ...]"
-    parser.add_argument("words", nargs="*", metavar="WORKLOAD", help=", ".join(REGISTRY))
-    names = parser.parse_args().words
-    sections = [names.pop(0)] if names and names[0] in SECTIONS else SECTIONS
-    if unknown := [name for name in names if name not in REGISTRY]:
-        parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(REGISTRY)}")
-    if names and sections in (["pipeline"], ["scaling"], ["compile"]):
-        parser.error(f"the {sections[0]} section has its own programs and takes no workloads")
-
-    jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", DEVICES)
+    options = _parse()
+    names, sections = options.names, options.sections
+    configure_jax()
     print(machine.describe(), flush=True)
     if "step" in sections:
-        step.run(names or step.WORKLOADS)
+        step.run(names or list(REGISTRY), options.rounds or step.ROUNDS, options.chart)
+    if "memory" in sections:
+        memory.run(names or list(REGISTRY))
+    if "collectives" in sections:
+        collectives.run(rounds=options.rounds or collectives.ROUNDS)
     if "passes" in sections:
         passes.run(names or passes.WORKLOADS)
     if "pipeline" in sections:
@@ -39,6 +34,32 @@ def main() -> None:
         plans.run(names or list(REGISTRY))
     if "compile" in sections:
         compiling.run()
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.usage = f"%(prog)s [{' | '.join(SECTIONS)}] [WORKLOAD ...] [OPTION ...]"
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(REGISTRY))
+    parser.add_argument("--rounds", type=int, metavar="N", help="repeats of step and collectives")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw step's ratios as an SVG")
+    options = parser.parse_intermixed_args()
+    names = options.names
+    sections = options.sections = [names.pop(0)] if names and names[0] in SECTIONS else SECTIONS
+    if unknown := [name for name in names if name not in REGISTRY]:
+        parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(REGISTRY)}")
+    if names and len(sections) == 1 and sections[0] in _WITHOUT_WORKLOADS:
+        parser.error(f"the {sections[0]} section has its own programs and takes no workloads")
+    if options.rounds is not None:
+        if not {"step", "collectives"} & set(sections):
+            parser.error("only the step and collectives sections take --rounds")
+        if options.rounds < 2:
+            parser.error("--rounds must be at least 2, to show a spread")
+    if options.chart is not None:
+        if "step" not in sections:
+            parser.error("only the step section draws a chart")
+        if options.chart.is_dir() or not options.chart.parent.is_dir():
+            parser.error(f"--chart: '{options.chart}' is not a file in a folder that exists")
+    return options
 
 
 if __name__ == "__main__":

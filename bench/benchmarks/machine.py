@@ -1,14 +1,14 @@
-"""Facts about the machine and the process that a measurement is made on."""
+"""Facts about the machine that a measurement is made on."""
 
 import os
 import platform
 import re
-import subprocess
 from pathlib import Path
 
 import jax
 
 _CPU_INFO = Path("/proc/cpuinfo")
+_CPUS, _SIBLINGS = Path("/sys/devices/system/cpu"), "topology/thread_siblings_list"
 
 
 def describe() -> str:
@@ -21,11 +21,11 @@ def describe() -> str:
     )
 
 
-def resident_bytes() -> int:
-    """Returns the memory that this process now has in RAM."""
-    if (statm := Path("/proc/self/statm")).exists():
-        return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-    return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(os.getpid())]))
+def physical_cores() -> int:
+    """Returns the number of cores that this process may use, with hyperthreads counted once."""
+    if not (_CPUS / "cpu0" / _SIBLINGS).exists():
+        return os.cpu_count() or 1
+    return len({(_CPUS / f"cpu{cpu}" / _SIBLINGS).read_text() for cpu in os.sched_getaffinity(0)})
 
 
 def _processor() -> str:

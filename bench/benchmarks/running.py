@@ -8,7 +8,6 @@ from typing import Any
 import jax
 
 from workloads import Workload, build
-from workloads.partitioned import partitioned
 
 DEVICES = 2
 ROUNDS = 5
@@ -19,20 +18,27 @@ class Loop:
     """Calls a step again and again, feeding each donated argument the result shaped like it."""
 
     def __init__(self, w: Workload, step: Callable[..., Any], args: Sequence[Any]) -> None:
-        self._step = step
+        self.step = step
         self._args = list(args)
         self._donated = w.donate_argnums
 
     def advance(self) -> float:
         """Runs one step and returns the seconds that it took."""
         start = time.perf_counter()
-        result = self._step(*self._args)
+        result = self.step(*self._args)
         seconds = time.perf_counter() - start
         parts = result if isinstance(result, tuple) else (result,)
         for position in self._donated:
             wanted = jax.tree.structure(self._args[position])
             self._args[position] = next(p for p in parts if jax.tree.structure(p) == wanted)
         return seconds
+
+
+def configure_jax() -> None:
+    """Gives JAX its CPU devices, and keeps it from reusing what another process compiled."""
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", DEVICES)
+    jax.config.update("jax_enable_compilation_cache", False)
 
 
 def bench_workload(name: str) -> Workload:
@@ -43,6 +49,9 @@ def bench_workload(name: str) -> Workload:
 
 def dtensor_loop(w: Workload, args: Sequence[Any], **options: bool) -> Loop:
     """Compiles a workload with dtensor and places its arguments."""
+    # Late, so that a process that measures JAX never holds dtensor.
+    from workloads.partitioned import partitioned
+
     step = partitioned(w, **options)
     return Loop(w, step, step.place(*args))
 
@@ -52,6 +61,12 @@ def jax_loop(w: Workload, args: Sequence[Any]) -> Loop:
     compiled = w.lower().compile()
     placed = jax.device_put(args, w.shardings(w.in_specs), may_alias=False)
     return Loop(w, lambda *args: jax.block_until_ready(compiled(*args)), placed)
+
+
+SIDES: dict[str, Callable[[Workload, Sequence[Any]], Loop]] = {
+    "dtensor": dtensor_loop,
+    "JAX": jax_loop,
+}
 
 
 def interleaved_times(loops: Sequence[Loop]) -> list[list[float]]:
@@ -66,5 +81,6 @@ def interleaved_times(loops: Sequence[Loop]) -> list[list[float]]:
 
 def milliseconds(times: Sequence[float]) -> str:
     """Formats times in seconds as their median and their quartiles."""
-    low, median, high = (1e3 * quartile for quartile in statistics.quantiles(times, n=4))
+    quartiles = statistics.quantiles(times, n=4, method="inclusive")  # It never extrapolates.
+    low, median, high = (1e3 * quartile for quartile in quartiles)
     return f"{median:.1f} ({low:.1f}-{high:.1f})"

@@ -1,64 +1,111 @@
-"""Step time, time to the first result and memory use, beside JAX's in the same run."""
+"""Step time and time to the first result, beside JAX's in the same run.
 
-import statistics
+In each round, each side of each workload gets a new process that has imported JAX and done nothing
+with it. The time to the first result runs from the function and its NumPy arguments to the end of
+the first step. So it holds tracing, compiling, placing and whatever that side must import or start:
+for dtensor, `import dtensor` too. JAX's cache on disk is off.
+
+The two processes then take turns at steps, each asleep while the other runs. The side that goes
+first changes with the round. A round goes through all the workloads, so that the spread between
+rounds shows both the drift of the machine and the luck of a process. A ratio is the geometric
+mean, over the rounds, of the ratio of a round's medians.
+"""
+
+import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
 
-import jax
+from .chart import ratio_chart
+from .isolation import isolated
+from .ratios import Ratio, Rounds, geometric_mean, pooled, ratio_of_medians
+from .running import DEVICES, SIDES, bench_workload, milliseconds
+from .table import print_table
 
-from .machine import resident_bytes
-from .running import (
-    DEVICES,
-    Loop,
-    bench_workload,
-    dtensor_loop,
-    interleaved_times,
-    jax_loop,
-    milliseconds,
-)
-from .table import Row, print_table
-
-WORKLOADS = ("mlp_tp", "gpt_tp")
-MEMORY_STEPS = 100
+ROUNDS = 3
+TURNS = 2
+STEPS_PER_TURN = 3
+PLAN_DECIDES = "stencil"
+"""A workload whose ratio is mostly that of the two plans, so the mean is also shown without it."""
 
 
-def run(names: Sequence[str]) -> None:
-    """Measures the named workloads and prints the tables."""
-    times, memory = zip(*map(_measure, names), strict=True)
-    print_table(f"Step time at `bench` size on {DEVICES} devices: median (quartiles)", times)
-    print_table("Resident memory of the process in MiB, as dtensor takes further steps", memory)
+@dataclass
+class Times:
+    """The seconds that one side took on one workload, in each round."""
+
+    first_result: list[list[float]] = field(default_factory=list)
+    steps: list[list[float]] = field(default_factory=list)
 
 
-def _measure(name: str) -> tuple[Row, Row]:
+def run(names: Sequence[str], rounds: int = ROUNDS, chart: Path | None = None) -> None:
+    """Measures the named workloads, prints the tables, and draws the ratios in the file `chart`."""
+    times = {name: {side: Times() for side in SIDES} for name in names}
+    for index in range(rounds):
+        print(f"round {index + 1} of {rounds}", file=sys.stderr, flush=True)
+        order = list(SIDES)[:: -1 if index % 2 else 1]
+        for name, sides in times.items():
+            _measure_round(name, {side: sides[side] for side in order})
+
+    steps = {name: [each.steps for each in sides.values()] for name, sides in times.items()}
+    firsts = {name: [each.first_result for each in sides.values()] for name, sides in times.items()}
+    panels = {
+        title: _report(title, measured, rounds)
+        for title, measured in (("Step time", steps), ("Time to the first result", firsts))
+    }
+    if chart is not None:
+        caption = (
+            f"dtensor's time over JAX's on {DEVICES} devices; less is better. "
+            f"Bars span {rounds} rounds."
+        )
+        chart.write_text(ratio_chart(caption, panels))
+
+
+def _measure_round(name: str, times: Mapping[str, Times]) -> None:
+    with ExitStack() as processes:
+        turns = []
+        for side, own in times.items():
+            next_times = processes.enter_context(isolated("forkserver", _time_side, side, name))
+            own.first_result.append(next_times())
+            own.steps.append([])
+            turns.append((next_times, own.steps[-1]))
+        for next_times, steps in turns * TURNS:
+            steps.extend(next_times())
+
+
+def _time_side(side: str, name: str) -> Iterator[list[float]]:
+    """Yields the time to the first result, and then the step times of one turn after another."""
     w = bench_workload(name)
     args = w.make_args(0)
-    ours, our_start = _first_result(lambda: dtensor_loop(w, args))
-    theirs, their_start = _first_result(lambda: jax_loop(w, args))
-    our_times, their_times = interleaved_times([ours, theirs])
-    times = {
-        "workload": name,
-        "dtensor ms": milliseconds(our_times),
-        "JAX ms": milliseconds(their_times),
-        "ratio": f"{statistics.median(our_times) / statistics.median(their_times):.2f}",
-        "first result, dtensor s": f"{our_start:.1f}",
-        "first result, JAX s": f"{their_start:.1f}",
-    }
-    return times, {"workload": name, **_memory(ours)}
-
-
-def _first_result(start_loop: Callable[[], Loop]) -> tuple[Loop, float]:
-    """Times tracing, compiling, placing and one step."""
-    jax.clear_caches()  # Or whoever goes second would reuse the first one's traces.
     start = time.perf_counter()
-    loop = start_loop()
+    loop = SIDES[side](w, args)
     loop.advance()
-    return loop, time.perf_counter() - start
+    yield [time.perf_counter() - start]
+    while True:
+        loop.advance()  # Refills the caches, while the other side's threads go idle.
+        yield [loop.advance() for _ in range(STEPS_PER_TURN)]
 
 
-def _memory(loop: Loop) -> Row:
-    sizes = {}
-    for step in range(1, MEMORY_STEPS + 1):
-        loop.advance()
-        if step in (1, MEMORY_STEPS // 2, MEMORY_STEPS):
-            sizes[f"step {step}"] = f"{resident_bytes() / 2**20:.1f}"
-    return sizes
+def _report(
+    title: str, times: Mapping[str, Sequence[Rounds]], rounds: int
+) -> list[dict[str, Ratio]]:
+    """Prints a table, and returns the ratios of the workloads and then their means."""
+    ratios = {name: ratio_of_medians(*sides) for name, sides in times.items()}
+    means = {"geometric mean": geometric_mean(ratios.values())}
+    others = [ratio for name, ratio in ratios.items() if name != PLAN_DECIDES]
+    if 0 < len(others) < len(ratios):
+        means[f"mean without {PLAN_DECIDES}"] = geometric_mean(others)
+    worst = max(ratios, key=lambda name: ratios[name].value)
+
+    rows = []
+    for label, ratio in (ratios | means | {f"worst: {worst}": ratios[worst]}).items():
+        cells = [milliseconds(pooled(side)) for side in times.get(label, ())] or ["", ""]
+        columns = {f"{side} ms": cell for side, cell in zip(SIDES, cells, strict=True)}
+        rows.append({"workload": label, **columns, "ratio": str(ratio)})
+    print_table(
+        f"{title} at `bench` size on {DEVICES} devices: median (quartiles), "
+        f"and ratio (range) of {rounds} rounds",
+        rows,
+    )
+    return [ratios, means]
