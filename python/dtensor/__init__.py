@@ -5,6 +5,7 @@
 >>> out = step(*args)
 """
 
+from dtensor import importer  # noqa: F401  # First, since it checks the version of JAX.
 from dtensor.array import Array
 from dtensor.backend import process_count, process_index
 from dtensor.collective import Collective, Part

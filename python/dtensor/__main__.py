@@ -1,8 +1,10 @@
 """The command line: `python -m dtensor import FILE` and `python -m dtensor report FILE`."""
 
 import argparse
+import math
 import os
 import re
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,14 +13,17 @@ from dtensor.backend import partition
 from dtensor.diagnostics import naming_file
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
-from dtensor.importer.attributes import mesh_text
+from dtensor.importer.attributes import MAX_DEVICES, mesh_text
+from dtensor.importer.loading import BYTECODE_MAGIC
+from dtensor.importer.text import decode, printable
 from dtensor.plan import Plan
 
 _STANDARD_STREAM = "-"
-_BYTECODE = b"ML\xefR"
 _HLO = r"(?:stablehlo|vhlo|chlo|mhlo|sdy)\."
 # Comments and strings match too, so that what is in them does not.
-_HLO_NAME = re.compile(rf'//.*|("{_HLO}\w+"\s*[(=]|\b{_HLO})|"(?:[^"\\]|\\.)*"'.encode())
+_HLO_NAME = re.compile(rf'//.*|("{_HLO}\w+"\s*[(=]|\b{_HLO})|"(?:[^"\\]|\\.)*"')
+# Bytecode holds the name of a dialect as a string of its own.
+_HLO_DIALECT = re.compile(rb"(?:stablehlo|vhlo|chlo|mhlo|sdy)\0")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -67,12 +72,14 @@ def _run_report(options: argparse.Namespace) -> None:
     if options.json and options.html == _STANDARD_STREAM:
         raise Error("--html: error: standard output is taken by --json")
     source, name = _read(options.file), _input_name(options)
-    if source.startswith(_BYTECODE) or any(match[1] for match in _HLO_NAME.finditer(source)):
+    if _is_stablehlo(source, name):
         mlir = _imported(source, options)
+    elif source.startswith(BYTECODE_MAGIC):
+        raise Error(f"{name}: error: this is a global program's bytecode; give its text")
     elif options.mesh is not None:
         raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
     else:
-        mlir = source.decode(errors="replace")
+        mlir = decode(source, name)
     try:
         plan = Plan(partition(mlir, options.partition_options), filename=name)
     except Error as error:
@@ -84,13 +91,19 @@ def _run_report(options: argparse.Namespace) -> None:
         _write(_STANDARD_STREAM, f"{text}\n".encode(errors="replace"))
 
 
+def _is_stablehlo(source: bytes, name: str) -> bool:
+    if source.startswith(BYTECODE_MAGIC):
+        return b"dtensor\0" not in source or _HLO_DIALECT.search(source) is not None
+    return any(match[1] for match in _HLO_NAME.finditer(decode(source, name)))
+
+
 def _imported(source: bytes, options: argparse.Namespace) -> str:
     mesh = None if options.mesh is None else _parse_mesh(options.mesh)
     return import_stablehlo(source, mesh=mesh, filename=_input_name(options)).mlir
 
 
 def _input_name(options: argparse.Namespace) -> str:
-    return "<stdin>" if options.file == _STANDARD_STREAM else str(options.file)
+    return "<stdin>" if options.file == _STANDARD_STREAM else printable(options.file)
 
 
 def _parse_mesh(text: str) -> str:
@@ -102,6 +115,8 @@ def _parse_mesh(text: str) -> str:
         if name in axes:
             raise Error(f"--mesh: error: the axis '{name}' appears twice")
         axes[name] = int(size)
+    if math.prod(axes.values()) > MAX_DEVICES:
+        raise Error(f"--mesh: error: a mesh may have at most {MAX_DEVICES} devices")
     return mesh_text(axes)
 
 
@@ -131,9 +146,11 @@ def _write_whole(path: Path, data: bytes) -> None:
         path.write_bytes(data)  # A device or a pipe must not be replaced.
         return
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    draft = path.with_name(f".dtensor-{os.getpid()}.tmp")
     try:
         draft.write_bytes(data)
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

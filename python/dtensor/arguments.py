@@ -25,6 +25,9 @@ def types_of(leaves: Sequence[Any], args: tuple[Any, ...]) -> tuple[ValueType, .
 
 
 def _host_type(value: Any) -> ValueType:
+    if isinstance(value, np.ndarray) and not value.dtype.isnative:
+        # JAX knows only this machine's byte order, to which `host_data` converts.
+        value = np.broadcast_to(np.zeros((), value.dtype.newbyteorder()), value.shape)
     abstract = jax.typeof(value)
     return ValueType(abstract.shape, abstract.dtype, abstract.weak_type)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -13,10 +14,7 @@ import jax
 from jax.sharding import AbstractMesh, AxisType
 
 from dtensor.errors import Error
-from dtensor.importer.attributes import mesh_text
-
-MAX_DEVICES = 2**24
-"""The most that the dialect allows in one mesh."""
+from dtensor.importer.attributes import MAX_DEVICES, mesh_text
 
 MESH_ATTRIBUTE = re.compile(r'#dtensor\.mesh<(?:"(?:[^"\\]|\\.)*"|[^>"])*>')
 """Finds the meshes in the text of a program or of a layout."""
@@ -33,6 +31,7 @@ class Mesh:
     """
 
     __slots__ = ("_axes", "_devices", "_kind", "_name", "_text")
+    _devices: tuple[int, ...] | None
 
     def __init__(
         self,
@@ -55,7 +54,7 @@ class Mesh:
         """
         self._axes: dict[str, int] = _checked_axes(_sizes_of(axes))
         if isinstance(axes, Mesh):
-            devices = axes.devices if devices is None else devices
+            devices = axes._devices if devices is None else devices
             kind = axes.kind if kind is None else kind
             name = axes.name if name is None else name
         elif isinstance(axes, jax.sharding.Mesh) and devices is None:
@@ -149,15 +148,17 @@ def _checked_axes(axes: Mapping[str, int]) -> dict[str, int]:
 
 def _checked_devices(devices: Iterable[int], axes: dict[str, int]) -> tuple[int, ...] | None:
     """Returns the ids, or None if they are the default ones."""
+    size = math.prod(axes.values())
     try:
-        ids = tuple(devices)
+        ids = tuple(itertools.islice(devices, size + 1))
     except TypeError:
         raise Error(f"mesh: devices must be a sequence of ids, got {devices!r}") from None
     for device in ids:
         if not _is_integer(device) or not 0 <= device <= _MAX_DEVICE_ID:
             raise Error(f"mesh: a device id must be an integer in [0, 2**63), got {device!r}")
-    if len(ids) != (size := math.prod(axes.values())):
-        raise Error(f"mesh: {axes} has {size} devices, but {len(ids)} are listed")
+    if len(ids) != size:
+        listed = len(ids) if len(ids) < size else "more"
+        raise Error(f"mesh: {axes} has {size} devices, but {listed} are listed")
     device, count = Counter(ids).most_common(1)[0]
     if count > 1:
         raise Error(f"mesh: device {device} appears {count} times")

@@ -149,7 +149,7 @@ class Annotations:
         device_count = 1
         if "mhlo.num_partitions" in self._module.attributes:
             device_count = integer_attribute(self._module, "mhlo.num_partitions")
-        with _blaming(self._module):
+        with _blaming(self._entry):
             tilings = [tiling for each in set(attributes) for tiling in hlo_sharding.parse(each)]
             axes = hlo_sharding.common_axes(filter(None, tilings), device_count)
         return mesh_text(axes) if math.prod(axes.values()) > 1 else None

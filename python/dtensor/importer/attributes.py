@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+MAX_DEVICES = 2**24
+"""The most that the dialect allows in one mesh."""
+
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _MESH_FIELD = re.compile(rf"({_STRING}|{_IDENTIFIER.pattern})(?:\s*=\s*(\d+))?")

@@ -13,7 +13,7 @@ import numpy as np
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
-from dtensor.importer.attributes import Axis, SubAxis
+from dtensor.importer.attributes import MAX_DEVICES, Axis, SubAxis
 
 _NUMBERS = r"\d+(?:,\d+)*"
 _TILED = re.compile(
@@ -125,6 +125,8 @@ def _device_grid(match: re.Match[str], text: str) -> NDArray[np.int64]:
     is_permutation = not order or sorted(order) == list(range(len(shape)))
     if count == 0 or count != (len(listed) or math.prod(shape)) or not is_permutation:
         raise ValueError(f"the sharding {text} does not have one device for each tile")
+    if count > MAX_DEVICES:
+        raise ValueError(f"the sharding {text} has more than {MAX_DEVICES} devices")
     if listed:
         devices = np.array(listed, np.int64)
     else:

@@ -10,10 +10,11 @@ from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 from dtensor.errors import Error
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import run_passes
+from dtensor.importer.text import check_nesting, decode
 
-_BYTECODE_MAGIC = b"ML\xefR"
+BYTECODE_MAGIC = b"ML\xefR"
 # The name of the producer follows the magic number and a one-byte version.
-_PRODUCER_OFFSET = len(_BYTECODE_MAGIC) + 1
+_PRODUCER_OFFSET = len(BYTECODE_MAGIC) + 1
 
 stablehlo.register_stablehlo_passes()
 
@@ -44,9 +45,9 @@ def load_module(source: str | bytes | ir.Module, filename: str) -> ir.Operation:
         source.operation.write_bytecode(buffer)
         source = buffer.getvalue()
     if isinstance(source, str):
-        return ir.Module.parse(source.removeprefix("\ufeff")).operation
-    if not source.startswith(_BYTECODE_MAGIC):
-        return ir.Module.parse(_decode(source, filename)).operation
+        return _parse_text(source.removeprefix("\ufeff"), filename)
+    if not source.startswith(BYTECODE_MAGIC):
+        return _parse_text(decode(source, filename), filename)
     if source.startswith(b"StableHLO", _PRODUCER_OFFSET):
         return _load_portable_artefact(source, filename)
     return ir.Module.parse(source).operation
@@ -69,11 +70,9 @@ def parse_attribute(text: str, kind: str, user: ir.Operation) -> ir.Attribute:
     raise error_at(user, f"expected a #dtensor.{kind}<...> attribute, got '{text}'")
 
 
-def _decode(source: bytes, filename: str) -> str:
-    try:
-        return source.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Error(f"{filename}: error: neither UTF-8 text nor MLIR bytecode") from None
+def _parse_text(text: str, filename: str) -> ir.Operation:
+    check_nesting(text, filename)
+    return ir.Module.parse(text).operation
 
 
 def _load_portable_artefact(source: bytes, filename: str) -> ir.Operation:

@@ -52,6 +52,8 @@ def located_errors(filename: str) -> Iterator[None]:
         yield
     except _LocatedError as error:
         raise Error(f"{_describe(error.location, filename)}: error: {error}") from None
+    except RecursionError:
+        raise Error(f"{filename}: error: regions, calls or tuples nest too deep") from None
     except ir.MLIRError as error:
         if not error.error_diagnostics:
             raise Error(f"{filename}: error: {error.message}") from None

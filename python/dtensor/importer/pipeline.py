@@ -13,6 +13,7 @@ from dtensor.importer import (
     custom_calls,
     exports,
     indexing,
+    scans,
     windows,
 )
 from dtensor.importer.annotations import Annotations
@@ -27,6 +28,7 @@ from dtensor.importer.scalar_regions import scalarize_regions
 from dtensor.importer.signature import annotate_entry, signature_of, strip_foreign_metadata
 from dtensor.importer.signless import make_signless
 from dtensor.importer.tensor_types import TensorType, is_unsigned
+from dtensor.importer.text import printable
 from dtensor.importer.tuples import flatten_tuples
 
 _OPS_WITH_SHAPE_OPERANDS = frozenset(
@@ -68,6 +70,7 @@ def import_stablehlo(
     Raises:
         Error: If the source is invalid, or holds something that cannot be imported.
     """
+    filename = printable(filename)
     with make_context(), ir.Location.file(filename, 1, 1), located_errors(filename):
         code = exports.module_of(source, filename) if isinstance(source, Exported) else source
         module = load_module(code, filename)
@@ -102,6 +105,7 @@ def _normalize(module: ir.Operation, entry: ir.Operation, filename: str) -> None
     exports.pick_first_platform(entry)
     if find_ops(entry, _OPS_WITH_SHAPE_OPERANDS):
         run_passes(module, "func.func(stablehlo-canonicalize-dynamism)")
+    apply_rewrites(entry, {"chlo.scan": scans.restate_as_window})
     run_passes(
         module,
         "func.func(chlo-legalize-to-stablehlo)",

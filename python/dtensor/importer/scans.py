@@ -10,8 +10,17 @@ from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer import build
 from dtensor.importer.constants import evaluate
-from dtensor.importer.rewriting import Value, body_of, yielded_by
-from dtensor.importer.tensor_types import dtype_of, element_of, is_bool, is_integer
+from dtensor.importer.rewriting import (
+    Value,
+    Values,
+    body_of,
+    integer_attribute,
+    is_set,
+    is_used,
+    producer,
+    yielded_by,
+)
+from dtensor.importer.tensor_types import dtype_of, element_of, is_bool, is_integer, shape_of
 
 # No known reducer is a longer expression than `logaddexp`.
 _MOST_OPS = 10
@@ -43,6 +52,40 @@ def scan_of(window: ir.Operation, dim: int, *, reverse: bool) -> Value | None:
         scan, [accumulator] * 2, accumulator, lambda pair: [monoid.combine(*pair)]
     )
     return build.convert(scan.result, element)
+
+
+def restate_as_window(scan: ir.Operation) -> Values | None:
+    """Rewrites a `chlo.scan` that is a running reduction, which would else become a loop.
+
+    Newer versions of JAX emit it for a forward `cumsum`.
+    """
+    if len(scan.operands) != 2 or len(scan.results) != 2 or is_used(scan.results[1]):
+        return None
+    (tensor, carry), body = scan.operands, body_of(scan)
+    monoid, spread = _monoid_of(body), producer(carry, "stablehlo.broadcast_in_dim")
+    initial = carry if spread is None else spread.operands[0]
+    if monoid is None or len(set(yielded_by(body))) != 1 or shape_of(initial):
+        return None
+    start = evaluate(initial)
+    if start is None or start.item() != monoid.identity(element_of(tensor)):
+        return None
+    dim, shape = integer_attribute(scan, "dimension"), shape_of(tensor)
+    if shape[dim] < 1 or tensor.type != scan.results[0].type:
+        return None
+    padding = np.zeros((len(shape), 2), np.int64)
+    padding[dim, int(is_set(scan.attributes, "is_reverse"))] = shape[dim] - 1
+    window = build.create(
+        "stablehlo.reduce_window",
+        [tensor, initial],
+        [tensor.type],
+        1,
+        window_dimensions=build.i64_array((padding.sum(axis=1) + 1).tolist()),
+        padding=ir.DenseElementsAttr.get(padding.data),
+    )
+    reducer = build.add_block(window.regions[0], [initial.type] * 2)
+    with ir.InsertionPoint(reducer):
+        build.create("stablehlo.return", [monoid.combine(*reducer.arguments)])
+    return [window.result, carry]
 
 
 def _monoid_of(reducer: ir.Block) -> _Monoid | None:

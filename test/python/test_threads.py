@@ -1,0 +1,82 @@
+"""Steps and arrays that several Python threads use at once."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from jax.sharding import PartitionSpec as P
+
+import dtensor
+
+THREADS = 4
+X = np.arange(32, dtype=np.float32).reshape(8, 4)
+
+
+def race(work, count=THREADS):
+    """Starts `work(index)` on all threads at once, and returns their finished futures."""
+    start = threading.Barrier(count, timeout=60)
+
+    def run(index):
+        start.wait()
+        return work(index)
+
+    with ThreadPoolExecutor(count) as pool:
+        return [pool.submit(run, index) for index in range(count)]
+
+
+def split(fn, out=P("x"), **settings):
+    return dtensor.jit(fn, mesh={"x": 2}, in_shardings=P("x"), out_shardings=out, **settings)
+
+
+def test_one_step_from_its_first_call():
+    step = split(lambda x: x.T @ x, P())
+    futures = race(lambda index: [np.asarray(step(X + index)) for _ in range(20)])
+    for index, future in enumerate(futures):
+        np.testing.assert_array_equal(future.result(), [(X + index).T @ (X + index)] * 20)
+
+
+def test_one_step_with_other_shapes():
+    step = split(lambda x: x.sum(0), P())
+    for index, future in enumerate(race(lambda index: step(X[: index + 2]))):
+        np.testing.assert_array_equal(future.result(), X[: index + 2].sum(0))
+
+
+def test_different_steps_read_one_array():
+    (shared,) = split(lambda x: x).place(X)
+
+    def work(index):
+        step = split(lambda x: x.sum(0) + index, P())
+        return [np.asarray(step(shared)) + np.asarray(shared)[0] for _ in range(20)]
+
+    for index, future in enumerate(race(work)):
+        np.testing.assert_array_equal(future.result(), [X.sum(0) + index + X[0]] * 20)
+
+
+def test_plans_beside_calls():
+    step = split(lambda x: x.sum(0), P())
+    futures = race(lambda index: str(step.plan(X)) if index % 2 else step(X))
+    assert {future.result() for future in futures[1::2]} == {str(step.plan(X))}
+    for future in futures[::2]:
+        np.testing.assert_array_equal(future.result(), X.sum(0))
+
+
+def test_each_thread_gets_its_own_error():
+    step = split(lambda x: x)
+    futures = race(lambda index: dtensor.from_stablehlo("?", filename=f"{index}.mlir"))
+    for index, future in enumerate(futures):
+        with pytest.raises(dtensor.Error, match=rf"^{index}\.mlir:1:1: error"):
+            future.result()
+    np.testing.assert_array_equal(step(X), X)
+
+
+def test_one_call_wins_a_donated_array():
+    step = split(lambda x: x + 1, donate_argnums=0)
+    for _ in range(20):
+        (array,) = step.place(X)
+        futures = race(lambda _, array=array: step(array))
+        (winner,) = (future for future in futures if future.exception() is None)
+        np.testing.assert_array_equal(winner.result(), X + 1)
+        for future in set(futures) - {winner}:
+            with pytest.raises(dtensor.Error, match="donated"):
+                future.result()
