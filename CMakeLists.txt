@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
+include(cmake/FindLLVMPrefix.cmake)
 project(DTensor VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DTENSOR_ENABLE_PYTHON "Build the Python package" OFF)
@@ -20,7 +21,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-find_package(MLIR REQUIRED CONFIG)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_package(MLIR CONFIG HINTS ${DTENSOR_LLVM_PREFIX})
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR "dtensor needs MLIR 22. Install it as docs/install.md "
+                      "says, or set MLIR_DIR.")
+endif()
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "dtensor needs MLIR 22, but ${MLIR_DIR} holds "
                       "${LLVM_PACKAGE_VERSION}. Set MLIR_DIR.")
@@ -38,6 +45,7 @@ include(AddLLVM)
 include(AddMLIR)
 include(AddDTensor)
 include(FindTransports)
+include(Sanitizers)
 
 include_directories(${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM
@@ -50,6 +58,7 @@ endif()
 add_subdirectory(include/dtensor)
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(Install)
 if(DTENSOR_ENABLE_PYTHON)
   add_subdirectory(python)
 endif()

@@ -36,3 +36,11 @@ add_subdirectory(Pipelines)
 add_subdirectory(Runtime)
 add_subdirectory(Driver)
 add_subdirectory(CAPI)
+
+# Other projects link these, as DTensor::<name>.
+set(libraries Analysis CAPI Codegen Conversion Dialect Driver Expanders
+  LMHLODialect NCCLDialect Pipelines Planner Runtime Support Transforms Utils)
+foreach(name IN LISTS libraries)
+  add_library(DTensor::${name} ALIAS DTensor${name})
+endforeach()
+set(DTENSOR_LIBRARIES ${libraries} PARENT_SCOPE)

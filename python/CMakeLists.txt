@@ -15,6 +15,14 @@ foreach(source ${sources})
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/dtensor_tools
+  ${CMAKE_CURRENT_BINARY_DIR}/dtensor_tools SYMBOLIC)
+
 nanobind_add_module(_native NB_DOMAIN dtensor NB_SUPPRESS_WARNINGS NativeModule.cpp)
 target_link_libraries(_native PRIVATE DTensorCAPI)
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+
+# In a wheel, the package's folder is the prefix.
+if(SKBUILD)
+  install(TARGETS _native DESTINATION . COMPONENT Tools)
+endif()

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Interrupts.h"
 #include "dtensor-c/DTensor.h"
 
 #include <nanobind/nanobind.h>
@@ -15,6 +16,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 
 namespace nb = nanobind;
@@ -77,17 +79,38 @@ static std::vector<DTensorRankStats> getStats(const Executable &executable) {
   return stats;
 }
 
-static nb::list run(const Executable &executable, const nb::list &arguments) {
-  std::vector<DTensorArray *> inputs;
-  for (nb::handle argument : arguments)
-    inputs.push_back(nb::cast<const Array &>(argument).get());
+static std::vector<DTensorArray *> getPointers(const nb::list &arrays) {
+  std::vector<DTensorArray *> pointers;
+  for (nb::handle array : arrays)
+    pointers.push_back(nb::cast<const Array &>(array).get());
+  return pointers;
+}
+
+static void checkAgainst(const Executable &executable, const Program &program,
+                         const nb::list &arguments, double tolerance) {
+  std::vector<DTensorArray *> inputs = getPointers(arguments);
+  nb::gil_scoped_release release;
+  check(dtensorExecutableCheck(executable.get(), program.get(), inputs.data(),
+                               inputs.size(), tolerance));
+}
+
+static nb::list run(const Executable &executable, const nb::list &arguments,
+                    bool interruptible) {
+  std::vector<DTensorArray *> inputs = getPointers(arguments);
   std::vector<DTensorArray *> outputs(
       dtensorExecutableGetNumResults(executable.get()));
+  bool succeeded = false;
   {
+    std::optional<dtensor_python::InterruptWatcher> watcher;
+    const volatile int *stop =
+        interruptible ? &watcher.emplace().flag : nullptr;
     nb::gil_scoped_release release;
-    check(dtensorExecutableRun(executable.get(), inputs.data(), inputs.size(),
-                               outputs.data()));
+    succeeded = dtensorExecutableRunUntil(executable.get(), inputs.data(),
+                                          inputs.size(), outputs.data(), stop);
   }
+  if (!succeeded && PyErr_CheckSignals() != 0)
+    throw nb::python_error();
+  check(succeeded);
   nb::list results;
   for (DTensorArray *output : outputs)
     results.append(Array(output));
@@ -104,6 +127,16 @@ static void bindProgram(nb::module_ &module) {
                                                     options.c_str()));
           },
           "mlir"_a, "options"_a = "", WithoutGil())
+      .def(
+          "__init__",
+          [](Program *self, const nb::bytes &mlir, const std::string &options) {
+            const char *data = mlir.c_str();
+            size_t size = mlir.size();
+            nb::gil_scoped_release release;
+            new (self)
+                Program(dtensorProgramCreate(data, size, options.c_str()));
+          },
+          "mlir"_a, "options"_a = "")
       .def("global_mlir", getText<dtensorProgramPrintGlobal>, WithoutGil())
       .def("local_mlir", getText<dtensorProgramPrintLocal>, WithoutGil())
       .def("report", getText<dtensorProgramGetReport>, WithoutGil())
@@ -159,7 +192,8 @@ static void bindExecutable(nb::module_ &module) {
             return dtensorExecutableAccepts(self.get(), index, array.get());
           },
           "index"_a, "array"_a)
-      .def("run", run, "args"_a)
+      .def("run", run, "args"_a, "interruptible"_a = false)
+      .def("check", checkAgainst, "program"_a, "args"_a, "tolerance"_a)
       .def("stats", getStats, WithoutGil())
       .def_prop_ro("bytes_sent", [](const Executable &self) {
         double most = 0;

@@ -1,15 +1,16 @@
 """Where things are in the checkout."""
 
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+BUILD = Path(os.environ.get("DTENSOR_BUILD_DIR") or ROOT / "build")
 VENV_BIN = ROOT / ".venv" / "bin"
 
 JOBS = 2
 """How many memory-hungry processes (clang-tidy, pytest workers) run at once."""
 
-_SOURCE_FOLDERS = ("include", "lib", "tools", "test", "python")
+_SOURCE_FOLDERS = ("include", "lib", "tools", "test", "python", "examples")
 _CPP_SUFFIXES = (".c", ".cpp", ".h")
 
 

@@ -1,6 +1,7 @@
 """Runs the GoogleTest, lit and pytest suites, and prints one count for them all."""
 
 import argparse
+import os
 import subprocess
 import sys
 from collections import Counter
@@ -37,13 +38,24 @@ def outcome(case: ElementTree.Element) -> str:
     return "skipped" if "skipped" in tags or case.get("status") == "notrun" else "passed"
 
 
+def environment(suite: str) -> dict[str, str]:
+    """Python has to start with the sanitizer that the module was built with, and leaks."""
+    runtime = BUILD / "sanitizer-runtime.txt"
+    if suite != "python" or not runtime.exists():
+        return dict(os.environ)
+    options = f"{os.environ.get('ASAN_OPTIONS', '')}:detect_leaks=0"
+    preload = f"{runtime.read_text()} libstdc++.so.6"
+    return {**os.environ, "ASAN_OPTIONS": options, "LD_PRELOAD": preload}
+
+
 def run_suite(name: str) -> Counter[str]:
     """Runs one suite and counts its outcomes. A crash or an empty suite counts as a failure."""
     print(f"== {name} tests", flush=True)
     report = REPORTS / f"{name}.xml"
     report.unlink(missing_ok=True)
     try:
-        status = subprocess.run(SUITES[name], cwd=ROOT, check=False).returncode
+        done = subprocess.run(SUITES[name], cwd=ROOT, env=environment(name), check=False)
+        status = done.returncode
         counts = Counter(map(outcome, ElementTree.parse(report).iter("testcase")))
     except (OSError, ElementTree.ParseError) as error:
         print(f"the {name} suite left no report: {error}", flush=True)

@@ -7,11 +7,13 @@ readonly debian_prefix=/usr/lib/llvm-$llvm_version
 readonly state=$root/.toolchain
 readonly conda_prefix=$state/conda
 readonly venv=$root/.venv
+build_dir=$root/build
+sanitizer=
 
 readonly debian_llvm_packages=(
   "libmlir-$llvm_version-dev" "mlir-$llvm_version-tools" "llvm-$llvm_version-dev"
   "llvm-$llvm_version-tools" "clang-$llvm_version" "lld-$llvm_version"
-  "clang-tidy-$llvm_version" "clang-format-$llvm_version"
+  "clang-tidy-$llvm_version" "clang-format-$llvm_version" "libclang-rt-$llvm_version-dev"
 )
 readonly debian_packages=(
   cmake ninja-build ccache libopenblas-dev libgtest-dev libgmock-dev libzip-dev
@@ -20,7 +22,7 @@ readonly debian_packages=(
 )
 readonly conda_packages=(
   "mlir=$llvm_version" "llvmdev=$llvm_version" "llvm-tools=$llvm_version" "clangxx=$llvm_version"
-  "clang-tools=$llvm_version" "lld=$llvm_version"
+  "clang-tools=$llvm_version" "lld=$llvm_version" "compiler-rt=$llvm_version"
   cmake ninja ccache openblas openmpi gtest gmock libzip zlib zstd python=3.11
 )
 
@@ -153,15 +155,27 @@ set_up() {
   venv_is_ready || locked set-up install_venv
 }
 
-# Runs CMake, unless build/ was last configured with the same arguments.
+# Makes what follows use a build of its own, with the sanitizer `address` or `thread`.
+use_sanitizer() {
+  sanitizer=$1
+  build_dir=$root/build-$1
+  # LLVM's own code is not instrumented, so it would trip over what our copies of its containers
+  # and allocators have poisoned.
+  export ASAN_OPTIONS=allow_user_poisoning=0:detect_container_overflow=0
+  ASAN_OPTIONS+=:allocator_may_return_null=1:verify_asan_link_order=0
+  export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1
+}
+
+# Runs CMake, unless the build was last configured with the same arguments.
 configure() {
-  local stamp=$root/build/dev-arguments.txt
+  local stamp=$build_dir/dev-arguments.txt
   local arguments=(
-    -S "$root" -B "$root/build" -G Ninja
+    -S "$root" -B "$build_dir" -G Ninja
     -DCMAKE_BUILD_TYPE=Release
     -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
     -DMLIR_DIR="$llvm_prefix/lib/cmake/mlir"
     -DDTENSOR_ENABLE_PYTHON=ON
+    -DDTENSOR_SANITIZER="$sanitizer"
     -DPython_EXECUTABLE="$venv/bin/python"
     -DLLVM_EXTERNAL_LIT="$venv/bin/lit"
   )
@@ -177,10 +191,10 @@ configure() {
     arguments+=(-DCMAKE_PREFIX_PATH="$conda_prefix")
   fi
 
-  if [[ -f $root/build/build.ninja && -f $stamp ]]; then
+  if [[ -f $build_dir/build.ninja && -f $stamp ]]; then
     if [[ $(<"$stamp") == "${arguments[*]}" ]]; then return; fi
     # CMake would keep what it found in the previous toolchain.
-    rm -f "$root/build/CMakeCache.txt"
+    rm -f "$build_dir/CMakeCache.txt"
   fi
   cmake "${arguments[@]}"
   echo "${arguments[*]}" >"$stamp"
@@ -188,8 +202,8 @@ configure() {
 
 configure_and_build() {
   configure
-  ninja -C "$root/build" "$@"
+  ninja -C "$build_dir" "$@"
 }
 
-# build [TARGET...]: brings build/ up to date.
+# build [TARGET...]: brings the build up to date.
 build() { locked build configure_and_build "$@"; }

@@ -1,7 +1,5 @@
 """Configuration of the .mlir tests."""
 
-# ruff: noqa: F821 (lit defines `config`)
-
 import os
 from pathlib import Path
 
@@ -13,14 +11,15 @@ build = Path(config.build_dir)
 config.name = "dtensor"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]
-config.excludes = ["Inputs", "python", "unit"]
+config.excludes = ["Inputs", "Stored", "fuzz", "python", "unit"]
 config.test_source_root = str(source)
 config.test_exec_root = str(build / "test")
 
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
-config.environment.update({k: v for k, v in os.environ.items() if k.startswith("OPENBLAS_")})
+passed_on = ("OPENBLAS_", "ASAN_", "UBSAN_")
+config.environment.update({k: v for k, v in os.environ.items() if k.startswith(passed_on)})
 config.substitutions.append((r"\bdtensor-opt ", "dtensor-opt --verify-each "))
 config.substitutions.append(("%plugin", str(build / "lib" / "DTensorPlugin.so")))
 config.substitutions.append(("%examples", str(source.parent / "examples")))

@@ -17,7 +17,8 @@ extern "C" {
 
 /// A function that fails returns null or false, and leaves its message for
 /// `dtensorGetError`. What a function returns is the caller's to destroy,
-/// unless it is `const`. Objects do not depend on each other's lifetime.
+/// unless it is `const`. Objects do not depend on each other's lifetime, and
+/// several threads may use one at once.
 
 typedef struct DTensorProgram DTensorProgram;
 typedef struct DTensorExecutable DTensorExecutable;
@@ -94,6 +95,22 @@ bool dtensorExecutableAccepts(const DTensorExecutable *executable, size_t index,
 bool dtensorExecutableRun(DTensorExecutable *executable,
                           DTensorArray *const *arguments, size_t numArguments,
                           DTensorArray **results);
+
+/// The same, but fails soon after another thread or a signal handler has made
+/// `*stop` nonzero. `stop` may be null.
+bool dtensorExecutableRunUntil(DTensorExecutable *executable,
+                               DTensorArray *const *arguments,
+                               size_t numArguments, DTensorArray **results,
+                               const volatile int *stop);
+
+/// Runs `executable` on copies of the arguments, and `program`, of which it was
+/// compiled, unpartitioned. Fails if a result differs, or two devices that
+/// should hold copies do, and then names the first op that diverges. A negative
+/// `tolerance` means the default of each element type.
+bool dtensorExecutableCheck(DTensorExecutable *executable,
+                            DTensorProgram *program,
+                            DTensorArray *const *arguments, size_t numArguments,
+                            double tolerance);
 
 void dtensorArrayDestroy(DTensorArray *array);
 DTensorArray *dtensorArrayCopy(const DTensorArray *array);

@@ -6,16 +6,22 @@
 
 #include "dtensor-c/DTensor.h"
 
-#include "dtensor/Driver/Program.h"
+#include "dtensor/Driver/Compiler.h"
+#include "dtensor/Driver/Footprint.h"
+#include "dtensor/Runtime/Check.h"
 #include "dtensor/Runtime/Error.h"
 #include "dtensor/Runtime/Executable.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <map>
 #include <mutex>
+#include <shared_mutex>
 
 using namespace dtensor_runtime;
 using mlir::dtensor::Program;
+using mlir::dtensor::unwrap;
 
 struct DTensorProgram {
   std::unique_ptr<Program> program;
@@ -29,7 +35,32 @@ struct DTensorExecutable : Executable {
 
 struct DTensorArray {
   ShardedArray array;
+  /// Shared by readers, and held alone by the step that the array is donated
+  /// to.
+  mutable std::shared_mutex mutex = {};
 };
+
+namespace {
+/// Locks the arguments of a step, in the order of their addresses.
+class ArgumentLocks {
+public:
+  ArgumentLocks(llvm::ArrayRef<DTensorArray *> arrays, const Image &image) {
+    std::map<DTensorArray *, bool> isDonated;
+    for (auto [array, argument] : llvm::zip(arrays, image.arguments))
+      isDonated[array] |= argument.isDonated;
+    for (auto [array, donated] : isDonated) {
+      if (donated)
+        writing.emplace_back(array->mutex);
+      else
+        reading.emplace_back(array->mutex);
+    }
+  }
+
+private:
+  std::vector<std::unique_lock<std::shared_mutex>> writing;
+  std::vector<std::shared_lock<std::shared_mutex>> reading;
+};
+} // namespace
 
 static thread_local std::string lastError;
 
@@ -42,13 +73,6 @@ static auto guard(Action action) -> decltype(action()) {
     lastError = error.what();
     return {};
   }
-}
-
-template <typename T>
-static T unwrap(llvm::Expected<T> expected) {
-  if (!expected)
-    throw Error(llvm::toString(expected.takeError()));
-  return std::move(*expected);
 }
 
 static void verifySize(size_t size, ElementType type, const Shape &shape) {
@@ -143,10 +167,12 @@ DTensorExecutable *dtensorProgramCompileFor(DTensorProgram *program,
   return guard([&] {
     mlir::dtensor::CodeOptions options;
     options.setTarget(target, transport);
+    options.isForThreads = llvm::StringRef(transport) == "threads";
     World &world = World::get(transport);
     std::lock_guard lock(program->mutex);
-    return new DTensorExecutable(unwrap(program->program->compile("", options)),
-                                 world);
+    Image image = unwrap(program->program->compile("", options));
+    mlir::dtensor::shrinkFootprint();
+    return new DTensorExecutable(std::move(image), world);
   });
 }
 
@@ -205,12 +231,55 @@ bool dtensorExecutableAccepts(const DTensorExecutable *executable, size_t index,
 bool dtensorExecutableRun(DTensorExecutable *executable,
                           DTensorArray *const *arguments, size_t numArguments,
                           DTensorArray **results) {
+  return dtensorExecutableRunUntil(executable, arguments, numArguments, results,
+                                   nullptr);
+}
+
+bool dtensorExecutableRunUntil(DTensorExecutable *executable,
+                               DTensorArray *const *arguments,
+                               size_t numArguments, DTensorArray **results,
+                               const volatile int *stop) {
   return guard([&] {
     std::vector<ShardedArray *> arrays(numArguments);
     for (size_t index = 0; index < numArguments; ++index)
       arrays[index] = &arguments[index]->array;
-    for (ShardedArray &result : executable->run(arrays))
+    ArgumentLocks locks({arguments, numArguments}, executable->getImage());
+    for (ShardedArray &result : executable->run(arrays, stop))
       *results++ = new DTensorArray{std::move(result)};
+    return true;
+  });
+}
+
+bool dtensorExecutableCheck(DTensorExecutable *executable,
+                            DTensorProgram *program,
+                            DTensorArray *const *arguments, size_t numArguments,
+                            double tolerance) {
+  return guard([&] {
+    std::vector<ShardedArray> copies;
+    std::vector<HostArray> inputs;
+    for (DTensorArray *argument : llvm::ArrayRef(arguments, numArguments)) {
+      std::shared_lock lock(argument->mutex);
+      copies.push_back(argument->array.copy());
+      inputs.push_back(argument->array.gather());
+    }
+    Outcome outcome(executable->consume(std::move(copies)));
+    auto place = [&](const Executable &version) {
+      std::vector<ShardedArray> placed;
+      for (auto [argument, input] :
+           llvm::zip_equal(version.getImage().arguments, inputs))
+        placed.emplace_back(version.getWorld(), argument.spec,
+                            input.buffer.data());
+      return placed;
+    };
+
+    std::lock_guard lock(program->mutex);
+    mlir::dtensor::CodeOptions options;
+    options.target = executable->getImage().target;
+    mlir::dtensor::Compiler compiler(*program->program, options);
+    std::vector<std::string> lines =
+        Check{compiler, "", place, tolerance}.run(outcome);
+    if (!lines.empty())
+      throw Error(llvm::join(lines, "\n"));
     return true;
   });
 }
@@ -222,10 +291,12 @@ bool dtensorExecutableRun(DTensorExecutable *executable,
 void dtensorArrayDestroy(DTensorArray *array) { delete array; }
 
 DTensorArray *dtensorArrayCopy(const DTensorArray *array) {
+  std::shared_lock lock(array->mutex);
   return guard([&] { return new DTensorArray{array->array.copy()}; });
 }
 
 bool dtensorArrayIsDeleted(const DTensorArray *array) {
+  std::shared_lock lock(array->mutex);
   return array->array.isDeleted();
 }
 
@@ -248,6 +319,7 @@ bool dtensorArrayGather(const DTensorArray *array, void *data, size_t size) {
   return guard([&] {
     const TensorSpec &spec = array->array.getSpec();
     verifySize(size, spec.type, spec.shape);
+    std::shared_lock lock(array->mutex);
     array->array.gather(static_cast<std::byte *>(data));
     return true;
   });
@@ -258,6 +330,7 @@ bool dtensorArrayGetShard(const DTensorArray *array, size_t shard, void *data,
   return guard([&] {
     const TensorSpec &spec = array->array.getSpec();
     verifySize(size, spec.type, spec.blockShape);
+    std::shared_lock lock(array->mutex);
     array->array.readBlock(shard, static_cast<std::byte *>(data));
     return true;
   });

@@ -18,6 +18,8 @@ add_dtensor_library(DTensorCodegen
   OutlineKernels.cpp
   PackContractions.cpp
   PlanArena.cpp
+  PollLoops.cpp
   RegionBuffers.cpp
   SinkWaits.cpp
+  UnfoldWindows.cpp
   LINK DTensorNCCLDialect DTensorPlanner DTensorUtils)

@@ -90,6 +90,15 @@ struct ExpandMathPass : dtensor::impl::ExpandMathBase<ExpandMathPass> {
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    auto refuseTensors = [](Operation *op) -> WalkResult {
+      if (isa_and_present<math::MathDialect>(op->getDialect()) &&
+          llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
+        return op->emitOpError(
+            "works on tensors; run --dtensor-to-lmhlo first");
+      return WalkResult::advance();
+    };
+    if (module.walk(refuseTensors).wasInterrupted())
+      return signalPassFailure();
     module.walk([](Operation *op) {
       if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
               arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op))

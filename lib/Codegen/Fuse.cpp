@@ -6,6 +6,7 @@
 
 #include "KernelBuilder.h"
 #include "dtensor/Codegen/Passes.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -211,6 +212,7 @@ struct FusePass : dtensor::impl::FuseBase<FusePass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     IRRewriter rewriter(&getContext());
+    function.walk([&](BarrierOp op) { rewriter.replaceOp(op, op.getInput()); });
     function.walk([&](GenericOp op) { foldOutputTranspose(rewriter, op); });
     eraseDeadOps(function);
 

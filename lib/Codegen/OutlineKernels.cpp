@@ -42,6 +42,10 @@ struct OutlineKernelsPass
     SymbolTable symbols(module);
     KernelTable kernels(symbols, "kernel.");
     for (linalg::LinalgOp op : ops) {
+      if (!op.hasPureBufferSemantics()) {
+        op->emitOpError("works on tensors; run --dtensor-to-lmhlo first");
+        return signalPassFailure();
+      }
       if (llvm::is_contained(op.getStaticLoopRanges(), 0)) {
         rewriter.eraseOp(op);
         continue;
@@ -57,8 +61,7 @@ struct OutlineKernelsPass
 
     WalkResult result = module.walk([&](linalg::LinalgOp op) -> WalkResult {
       Location loc = op.getLoc();
-      if (!op.hasPureBufferSemantics() ||
-          failed(lowerToOrderedLoops(rewriter, generalize(rewriter, op))))
+      if (failed(lowerToOrderedLoops(rewriter, generalize(rewriter, op))))
         return emitError(loc, "cannot lower this op to loops");
       return success();
     });

@@ -27,6 +27,17 @@ struct PlanArenaPass : dtensor::impl::PlanArenaBase<PlanArenaPass> {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
+    auto refuseInternal = [](func::CallOp call) -> WalkResult {
+      auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(
+          call, call.getCalleeAttr());
+      if (callee.isExternal())
+        return WalkResult::advance();
+      return call.emitOpError(
+          "cannot pass an arena; run --dtensor-inline-calls first");
+    };
+    if (function.walk(refuseInternal).wasInterrupted())
+      return signalPassFailure();
+
     Timeline timeline(function);
 
     IRRewriter rewriter(&getContext());

@@ -1,10 +1,12 @@
 add_dtensor_library(DTensorDriver
   CodeOptions.cpp
+  Footprint.cpp
   GpuKernels.cpp
   Jit.cpp
   LibDevice.cpp
   Link.cpp
   NativeCode.cpp
+  Prefixes.cpp
   Program.cpp
   Signature.cpp
   LINK DTensorPipelines DTensorRuntime)

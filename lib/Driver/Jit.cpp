@@ -24,6 +24,7 @@ static llvm::Error linkRuntime(orc::LLJIT &jit) {
                                           llvm::JITSymbolFlags::Exported};
   };
   add("dtensorRank", dtensorRank);
+  add("dtensorPoll", dtensorPoll);
   add("dtensorCommSplit", dtensorCommSplit);
   add("dtensorAllReduce", dtensorAllReduce);
   add("dtensorReduceScatter", dtensorReduceScatter);

@@ -54,6 +54,9 @@ static SmallVector<std::string> getLibraryFlags(const LinkOptions &options) {
     flags.append({library.str(),
                   ("-Wl,-rpath," + sys::path::parent_path(library)).str()});
   flags.append({"-pthread", "-ldl", "-lm"});
+  append_range(flags, map_range(split(config::kLinkFlags, ";"),
+                                std::mem_fn(&StringRef::str)));
+  erase(flags, "");
   return flags;
 }
 

@@ -29,11 +29,19 @@ void dtensor::registerTranslations(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
+/// Kernels arrive as loop nests that are ready to vectorize, and for them these
+/// passes give the speed of `-O2` in under half the time. Unrolling would take
+/// loops from the vectorizer.
+static constexpr StringLiteral kCpuPasses =
+    "globaldce,function("
+    "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(licm,loop-rotate,licm,simple-loop-unswitch),"
+    "simplifycfg,reassociate,instcombine<no-verify-fixpoint>,"
+    "loop-mssa(licm),loop(loop-idiom,loop-deletion),"
+    "loop-vectorize,early-cse,simplifycfg,loop-mssa(licm))";
+
 void dtensor::optimize(llvm::Module &module, llvm::TargetMachine &machine) {
-  // Loops have constant bounds. On a CPU, unrolling them would cost far more
-  // compile time than it saves, and would take them from the vectorizer.
   llvm::PipelineTuningOptions tuning;
-  tuning.LoopUnrolling = machine.getTargetTriple().isNVPTX();
   tuning.SLPVectorization = false;
 
   llvm::LoopAnalysisManager loops;
@@ -46,8 +54,12 @@ void dtensor::optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2)
-      .run(module, modules);
+  llvm::ModulePassManager passes;
+  if (machine.getTargetTriple().isNVPTX())
+    passes = builder.buildPerModuleDefaultPipeline(llvm::OptimizationLevel::O2);
+  else
+    llvm::cantFail(builder.parsePassPipeline(passes, kCpuPasses));
+  passes.run(module, modules);
 }
 
 llvm::Expected<std::string> dtensor::emitFile(llvm::Module &module,

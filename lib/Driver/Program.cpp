@@ -12,8 +12,11 @@
 #include "dtensor/Analysis/Report.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Conversion/Passes.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Pipelines/Pipelines.h"
 #include "dtensor/Pipelines/Source.h"
+#include "dtensor/Runtime/World.h"
+#include "dtensor/Transforms/Layouts/InlineCalls.h"
 #include "dtensor/Transforms/Passes.h"
 
 #include "mlir/IR/Verifier.h"
@@ -35,8 +38,11 @@ static LogicalResult runPasses(ModuleOp module,
   return success(succeeded(pm.run(module)) && succeeded(verify(module)));
 }
 
-Program::Program() : context(MLIRContext::Threading::DISABLED) {
+Program::Program(Extension given)
+    : extension(std::move(given)), context(MLIRContext::Threading::DISABLED) {
   DialectRegistry registry;
+  if (extension.registerDialects)
+    extension.registerDialects(registry);
   registerDialects(registry);
   registerTranslations(registry);
   context.appendDialectRegistry(registry);
@@ -66,8 +72,9 @@ llvm::Error Program::diagnose(function_ref<LogicalResult()> action) {
 
 llvm::Expected<std::unique_ptr<Program>>
 Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
-                StringRef optionText) {
-  PartitionOptions options;
+                StringRef optionText, Extension extension) {
+  std::unique_ptr<Program> program(new Program(std::move(extension)));
+  PartitionOptions &options = program->partitionOptions;
   std::string complaint;
   llvm::raw_string_ostream os(complaint);
   if (failed(options.parseFromString(optionText, os)))
@@ -78,7 +85,7 @@ Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
   if (llvm::Error error = prepareSource(std::move(source)).moveInto(source))
     return error;
   llvm::MemoryBufferRef text = *source;
-  std::unique_ptr<Program> program(new Program);
+
   program->sources.AddNewSourceBuffer(std::move(source), SMLoc());
   auto partition = [&] {
     program->global =
@@ -127,6 +134,16 @@ llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
   return toJSON(Report(*functions));
 }
 
+static LogicalResult verifyFewRanks(ArrayRef<func::FuncOp> functions) {
+  size_t count = 0;
+  for (func::FuncOp function : functions)
+    if (MeshAttr mesh = getOwnMesh(function))
+      count += mesh.getNumDevices();
+  std::string complaint = dtensor_runtime::checkNumThreads(count);
+  return complaint.empty() ? success()
+                           : emitError(functions.front()->getLoc(), complaint);
+}
+
 static uint64_t getFingerprint(ModuleOp module, const Image &image) {
   llvm::raw_sha1_ostream os;
   os.SetBuffered();
@@ -142,7 +159,9 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
   auto build = [&]() -> LogicalResult {
     FailureOr<SmallVector<func::FuncOp>> functions =
         findFunctions(module, entry);
-    if (failed(functions) || failed(describeSignature(*functions, image)) ||
+    if (failed(functions) ||
+        (options.isForThreads && failed(verifyFewRanks(*functions))) ||
+        failed(describeSignature(*functions, image)) ||
         failed(verifyNoCalls(*functions)))
       return failure();
 
@@ -151,6 +170,8 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
     LoweringOptions lowering;
     lowering.gpu = options.isGpu();
     if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
+          if (extension.addLowering)
+            extension.addLowering(pm);
           buildToLMHLOPipeline(pm, lowering);
           buildPlanMemoryPipeline(pm, lowering);
         })))
@@ -179,9 +200,9 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
   return image;
 }
 
-llvm::Expected<Image> Program::lowerReference(StringRef entry,
+llvm::Expected<Image> Program::lowerReference(ModuleOp module, StringRef entry,
                                               CodeOptions options, Emit emit) {
-  OwningOpRef<ModuleOp> reference = global->clone();
+  OwningOpRef<ModuleOp> reference = module.clone();
   auto unpartition = [&] {
     return runPasses(*reference, [](OpPassManager &pm) {
       pm.addPass(createInlineCalls());
@@ -213,7 +234,61 @@ llvm::Expected<Image> Program::compile(StringRef entry,
 }
 
 llvm::Expected<Image> Program::compileReference(StringRef entry) {
-  return lowerReference(entry, {}, jitCompile);
+  return lowerReference(*global, entry, {}, jitCompile);
+}
+
+llvm::Expected<OwningOpRef<ModuleOp>> Program::isolate(StringRef entry) {
+  OwningOpRef<ModuleOp> module = global->clone();
+  auto prepare = [&]() -> LogicalResult {
+    FailureOr<SmallVector<func::FuncOp>> parts = findFunctions(*local, entry);
+    if (failed(parts) || failed(inlineCalls(*module)))
+      return failure();
+    auto function =
+        module->lookupSymbol<func::FuncOp>(getProgramName(parts->front()));
+    if (!function || isPerDevice(function)) {
+      module = nullptr;
+      return success();
+    }
+    for (func::FuncOp other : llvm::to_vector(module->getOps<func::FuncOp>()))
+      if (other != function)
+        other.erase();
+    if (parts->size() > 1)
+      return success();
+    return runPasses(*module, [&](OpPassManager &pm) {
+      buildLayoutPipeline(pm, partitionOptions);
+    });
+  };
+  if (llvm::Error error = diagnose(prepare))
+    return error;
+  return module;
+}
+
+llvm::Expected<std::pair<Image, Image>>
+Program::compileVariant(ModuleOp variant, const CodeOptions &options) {
+  auto function = *variant.getOps<func::FuncOp>().begin();
+  PartitionOptions unlimited;
+  unlimited.copyOptionValuesFrom(partitionOptions);
+  unlimited.memoryLimit = unlimited.maxBytes = -1;
+  if (getNamedMeshes(function).size() < 2)
+    unlimited.solve = false;
+
+  OwningOpRef<ModuleOp> partitioned = variant.clone();
+  if (llvm::Error error = diagnose([&] {
+        return runPasses(*partitioned, [&](OpPassManager &pm) {
+          buildPartitionPipeline(pm, unlimited);
+        });
+      }))
+    return error;
+  std::pair<Image, Image> images;
+  if (llvm::Error error =
+          lower(*partitioned, function.getName(), options, jitCompile)
+              .moveInto(images.first))
+    return error;
+  if (llvm::Error error =
+          lowerReference(variant, function.getName(), {}, jitCompile)
+              .moveInto(images.second))
+    return error;
+  return images;
 }
 
 llvm::Expected<std::string> Program::emitObject(StringRef entry,
@@ -224,9 +299,9 @@ llvm::Expected<std::string> Program::emitObject(StringRef entry,
     return dtensor::emitObject(std::move(code), image, entry, ofReference)
         .moveInto(object);
   };
-  llvm::Expected<Image> image = ofReference
-                                    ? lowerReference(entry, options, emit)
-                                    : lower(*local, entry, options, emit);
+  llvm::Expected<Image> image =
+      ofReference ? lowerReference(*global, entry, options, emit)
+                  : lower(*local, entry, options, emit);
   if (!image)
     return image.takeError();
   return object;

@@ -6,7 +6,7 @@
 
 #include "Families.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-#include "dtensor/Dialect/DTensor/SpmdExpander.h"
+#include "dtensor/Expanders/RuleExpander.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -65,10 +65,15 @@ struct RelayoutExpander
     return success();
   }
 };
+
+struct BarrierExpander : RuleExpander<BarrierExpander, BarrierOp> {
+  static OpRule createRule(BarrierOp op) { return OpRule::getElementwise(op); }
+};
 } // namespace
 
 void dtensor::registerLayoutExpanders(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, DTensorDialect *) {
+    BarrierOp::attachInterface<BarrierExpander>(*context);
     LayoutOp::attachInterface<LayoutExpander>(*context);
     RelayoutOp::attachInterface<RelayoutExpander>(*context);
   });

@@ -60,32 +60,40 @@ static void addCollectiveOptimizations(OpPassManager &pm,
   }
 }
 
-static void addExpansion(OpPassManager &pm,
-                         std::unique_ptr<Pass> chooseLayouts) {
+static void addMeshSplitting(OpPassManager &pm) {
   // Nothing merges constants from here until each mesh has its own function.
   pm.addPass(createInlineCalls());
+  pm.addPass(createCheckLimits());
   pm.addPass(createUndoMergeConstAcrossMesh());
   pm.addPass(createMeshPropagation());
   pm.addPass(createCopiesToTransfers());
   pm.addPass(createSplitMeshes());
   // No later pass changes the order of transfers.
   pm.addPass(createVerifyTransfers());
-  pm.addPass(std::move(chooseLayouts));
-  pm.addPass(createSpmdExpansion());
 }
 
 void dtensor::buildExpansionPipeline(OpPassManager &pm) {
-  addExpansion(pm, createLayoutPropagation());
+  addMeshSplitting(pm);
+  pm.addPass(createLayoutPropagation());
+  pm.addPass(createSpmdExpansion());
+}
+
+void dtensor::buildLayoutPipeline(OpPassManager &pm,
+                                  const PartitionOptions &options,
+                                  double memoryPrice) {
+  addMeshSplitting(pm);
+  SolveLayoutsOptions solver{
+      options.reorderFloatSums, memoryPrice, options.deviceFlops,
+      llvm::to_vector(options.bandwidth), llvm::to_vector(options.latency)};
+  pm.addPass(options.solve ? createSolveLayouts(solver)
+                           : createLayoutPropagation());
 }
 
 void dtensor::buildPlanPipeline(OpPassManager &pm,
                                 const PartitionOptions &options,
                                 Thrift thrift) {
-  SolveLayoutsOptions solver{
-      options.reorderFloatSums, thrift.memoryPrice, options.deviceFlops,
-      llvm::to_vector(options.bandwidth), llvm::to_vector(options.latency)};
-  addExpansion(pm, options.solve ? createSolveLayouts(solver)
-                                 : createLayoutPropagation());
+  buildLayoutPipeline(pm, options, thrift.memoryPrice);
+  pm.addPass(createSpmdExpansion());
   addSimplification(pm);
   OpPassManager &functions = pm.nest<func::FuncOp>();
   addCollectiveOptimizations(functions, options);
@@ -110,6 +118,7 @@ void dtensor::buildPartitionPipeline(OpPassManager &pm,
 void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
                                    const LoweringOptions &options) {
   pm.addPass(createInlineCalls());
+  pm.addPass(createCheckLimits());
   pm.addPass(createScalarizeReducers());
 
   // Packing for collectives is built first, so that fusion sees it.
@@ -137,6 +146,8 @@ void dtensor::buildPlanMemoryPipeline(OpPassManager &pm,
   // Whatever allocates goes before the arena is planned, and whatever hides a
   // use behind a raw pointer goes after.
   pm.addPass(createLMHLOToNCCL());
+  if (!options.gpu)
+    pm.addNestedPass<func::FuncOp>(createUnfoldWindows());
   pm.addNestedPass<func::FuncOp>(createPackContractions());
   // Only a GPU communicates while it computes.
   if (options.gpu) {
@@ -150,6 +161,9 @@ void dtensor::buildEmitLLVMPipeline(OpPassManager &pm,
                                     const LoweringOptions &options) {
   pm.addPass(createContractionsToBlas({options.gpu}));
   pm.addPass(createNCCLToRuntime());
+  // A loop that launches kernels calls the runtime anyway.
+  if (!options.gpu)
+    pm.addPass(createPollLoops());
   pm.addPass(options.gpu ? createOutlineGpuKernels() : createOutlineKernels());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());

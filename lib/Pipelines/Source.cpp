@@ -7,6 +7,7 @@
 #include "dtensor/Pipelines/Source.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 
 using namespace mlir;
@@ -15,8 +16,11 @@ using llvm::MemoryBuffer;
 
 /// Returns the offset of the first bracket that is nested too deep.
 static std::optional<size_t> findDeepBracket(StringRef text) {
-  unsigned depth = 0;
+  unsigned depth = 0, numSigns = 0;
   for (size_t at = 0; at < text.size(); ++at) {
+    // Each sign before an affine expression nests too.
+    if (text[at] != '-' && !llvm::isSpace(text[at]))
+      numSigns = 0;
     switch (text[at]) {
     case '"':
       while (++at < text.size() && text[at] != '"' && text[at] != '\n')
@@ -27,6 +31,8 @@ static std::optional<size_t> findDeepBracket(StringRef text) {
         at = std::min(text.find_first_of("\n\r", at), text.size());
       break;
     case '-':
+      if (depth + ++numSigns > kMaxNesting + 1)
+        return at;
       at += text.substr(at).starts_with("->");
       break;
     case '(':

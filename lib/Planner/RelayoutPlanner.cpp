@@ -19,6 +19,10 @@ using Kind = RelayoutStep::Kind;
 /// that lead straight to the target are tried, which bounds the time on meshes
 /// with many axes.
 static constexpr size_t kExplorationBudget = 4000;
+/// A planner that has used up this many budgets gives later searches a small
+/// one.
+static constexpr unsigned kMaxLongSearches = 32;
+static constexpr size_t kSmallBudget = 64;
 
 static bool isLocal(Kind kind) {
   return kind == Kind::Slice || kind == Kind::Unreduce;
@@ -39,7 +43,8 @@ public:
   Search(ArrayRef<int64_t> shape, const Sharding &source,
          const Sharding &target);
 
-  RelayoutPlan run();
+  RelayoutPlan run(size_t budget);
+  size_t getNumExplored() const { return best.size(); }
 
 private:
   /// Elements sent, then collectives, then steps of any kind.
@@ -96,7 +101,7 @@ Search::Search(ArrayRef<int64_t> shape, const Sharding &source,
   queue.emplace(Cost(), 0);
 }
 
-RelayoutPlan Search::run() {
+RelayoutPlan Search::run(size_t budget) {
   while (true) {
     assert(!queue.empty() && "direct steps reach the target from anywhere");
     current = queue.top().second;
@@ -107,7 +112,7 @@ RelayoutPlan Search::run() {
     if (best[sharding] != current)
       continue;
     addDirectSteps(sharding);
-    if (best.size() < kExplorationBudget)
+    if (best.size() < budget)
       addDetours(sharding);
   }
 
@@ -236,7 +241,11 @@ const RelayoutPlan &RelayoutPlanner::plan(ArrayRef<int64_t> shape,
                                           const Sharding &from,
                                           const Sharding &to) {
   auto [entry, isNew] = plans.try_emplace({Shape(shape), from, to});
-  if (isNew)
-    entry->second = Search(shape, from, to).run();
+  if (isNew) {
+    Search search(shape, from, to);
+    entry->second = search.run(
+        numLongSearches < kMaxLongSearches ? kExplorationBudget : kSmallBudget);
+    numLongSearches += search.getNumExplored() >= kExplorationBudget;
+  }
   return entry->second;
 }

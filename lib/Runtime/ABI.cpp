@@ -25,6 +25,8 @@ static void submit(Kind kind, const void *send, void *recv, int64_t count,
                                  static_cast<ReduceOp>(op), target});
 }
 
+void dtensorPoll() { Endpoint::getCurrent(); }
+
 int64_t dtensorRank() { return Endpoint::getCurrent().getRank(); }
 
 void dtensorCommSplit(const int64_t *groups, int64_t rows, int64_t columns) {

@@ -1,17 +1,22 @@
-//===- Blas.cpp - Matrix products through OpenBLAS ------------------------===//
+//===- Blas.cpp - Matrix products on the CPU ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
 //===----------------------------------------------------------------------===//
 
+#include "Endpoint.h"
 #include "Matrix.h"
 #include "dtensor/Runtime/ABI.h"
 
 #include <algorithm>
 #include <cblas.h>
+#include <cstring>
 #include <type_traits>
 
-using dtensor_runtime::Matrix;
+using namespace dtensor_runtime;
+
+/// The fewest multiply-adds that are worth waking a thread for.
+static constexpr double kMinShare = 1 << 22;
 
 template <typename T>
 static CBLAS_TRANSPOSE getFlag(const Matrix<T> &matrix) {
@@ -27,31 +32,95 @@ static auto select(Single single, Double dual) {
     return dual;
 }
 
+/// Adds `a * vector` to the column `c`, for the `Rows` rows from `first`.
+template <int Rows, typename T>
+static void addDotProducts(Matrix<const T> a, const T *vector, Matrix<T> c,
+                           int first) {
+  using Lanes [[gnu::vector_size(16)]] = T;
+  constexpr int width = sizeof(Lanes) / sizeof(T);
+  auto load = [](const T *data) {
+    Lanes lanes;
+    std::memcpy(&lanes, data, sizeof lanes);
+    return lanes;
+  };
+  Lanes sums[Rows] = {};
+  int whole = a.columns - a.columns % width;
+  for (int column = 0; column < whole; column += width)
+    for (int row = 0; row < Rows; ++row)
+      sums[row] += load(a.getRow(first + row) + column) * load(vector + column);
+  for (int row = 0; row < Rows; ++row) {
+    T sum = 0;
+    for (int lane = 0; lane < width; ++lane)
+      sum += sums[row][lane];
+    for (int column = whole; column < a.columns; ++column)
+      sum += a.getRow(first + row)[column] * vector[column];
+    *c.getRow(first + row) += sum;
+  }
+}
+
 template <typename T>
-static void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
-                     T beta) {
-  // Each device has a thread already.
+static void addMatrixVector(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
+  // Memory bounds a large product, and serves more streams than OpenBLAS reads.
+  constexpr int streams = 8;
+  constexpr int64_t largeBytes = 8 << 20;
+  if (a.isRowMajor() && b.rowStride == 1 &&
+      static_cast<int64_t>(a.rows) * a.columns >=
+          largeBytes / int64_t(sizeof(T))) {
+    int row = 0;
+    for (; row + streams <= a.rows; row += streams)
+      addDotProducts<streams>(a, b.data, c, row);
+    for (; row < a.rows; ++row)
+      addDotProducts<1>(a, b.data, c, row);
+    return;
+  }
+  Matrix<const T> stored = a.isRowMajor() ? a : a.transposed();
+  select<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, getFlag(a), stored.rows,
+                                      stored.columns, 1, a.data, a.getLead(),
+                                      b.data, std::max(b.rowStride, 1), 1,
+                                      c.data, std::max(c.rowStride, 1));
+}
+
+template <typename T>
+static void multiplyAlone(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                          T beta) {
+  // OpenBLAS has one pool of threads, for which the devices would queue.
   [[maybe_unused]] static const bool isSerial =
       (openblas_set_num_threads(1), true);
 
-  if (c.columns == 1 && beta != 0) {
-    Matrix<const T> stored = a.isRowMajor() ? a : a.transposed();
-    return select<T>(cblas_sgemv, cblas_dgemv)(
-        CblasRowMajor, getFlag(a), stored.rows, stored.columns, 1, a.data,
-        a.getLead(), b.data, std::max(b.rowStride, 1), beta, c.data,
-        std::max(c.rowStride, 1));
-  }
   if (c.columns == 1) {
     // Some versions of gemv scale the old contents by zero, which keeps a NaN.
-    for (int row = 0; row < c.rows; ++row)
-      c.data[static_cast<int64_t>(row) * c.rowStride] = 0;
-    return multiply<T>(a, b, c, 1);
+    for (int row = 0; row < c.rows && beta == 0; ++row)
+      *c.getRow(row) = 0;
+    return addMatrixVector(a, b, c);
   }
   if (c.rows == 1 || !c.isRowMajor())
-    return multiply<T>(b.transposed(), a.transposed(), c.transposed(), beta);
+    return multiplyAlone<T>(b.transposed(), a.transposed(), c.transposed(),
+                            beta);
   select<T>(cblas_sgemm, cblas_dgemm)(
       CblasRowMajor, getFlag(a), getFlag(b), c.rows, c.columns, a.columns, 1,
       a.data, a.getLead(), b.data, b.getLead(), beta, c.data, c.getLead());
+}
+
+/// Shares the longer side of `c` among the threads of the device.
+template <typename T>
+static void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                     T beta) {
+  if (c.rows < c.columns)
+    return multiply<T>(b.transposed(), a.transposed(), c.transposed(), beta);
+  Endpoint &endpoint = Endpoint::getCurrent();
+  double work = static_cast<double>(c.rows) * c.columns * a.columns;
+  auto parts = static_cast<size_t>(
+      std::min({work / kMinShare, static_cast<double>(endpoint.numThreads),
+                static_cast<double>(c.rows)}));
+  if (parts < 2)
+    return multiplyAlone(a, b, c, beta);
+  endpoint.getTeam().run([&](size_t part) {
+    if (part >= parts)
+      return;
+    auto begin = static_cast<int>(c.rows * part / parts),
+         end = static_cast<int>(c.rows * (part + 1) / parts);
+    multiplyAlone(a.sliceRows(begin, end), b, c.sliceRows(begin, end), beta);
+  });
 }
 
 void dtensorSgemm(int64_t m, int64_t n, int64_t k, const float *a, int64_t aRow,

@@ -2,6 +2,7 @@
 add_library(DTensorRuntime STATIC
   ABI.cpp
   Blas.cpp
+  Check.cpp
   CommandLine.cpp
   Endpoint.cpp
   Executable.cpp
@@ -14,6 +15,7 @@ add_library(DTensorRuntime STATIC
   Reduce.cpp
   Runner.cpp
   Runs.cpp
+  SharedGroup.cpp
   ShardedArray.cpp
   ThreadTeam.cpp
   ThreadTransport.cpp

@@ -24,10 +24,21 @@ static double getSecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-Endpoint &Endpoint::getCurrent() { return *current; }
+Endpoint &Endpoint::getCurrent() {
+  if (current->stopFlag && __atomic_load_n(current->stopFlag, __ATOMIC_RELAXED))
+    throw Error("the step was interrupted");
+  return *current;
+}
 
-void Endpoint::activate() {
+ThreadTeam &Endpoint::getTeam() {
+  if (!team)
+    team = std::make_unique<ThreadTeam>(numThreads);
+  return *team;
+}
+
+void Endpoint::activate(StopFlag stop) {
   current = this;
+  stopFlag = stop;
   pending.clear();
   depth = 0;
   numCalls = 0;

@@ -7,6 +7,7 @@
 #ifndef DTENSOR_LIB_RUNTIME_ENDPOINT_H
 #define DTENSOR_LIB_RUNTIME_ENDPOINT_H
 
+#include "ThreadTeam.h"
 #include "dtensor/Runtime/Executable.h"
 
 #include <chrono>
@@ -24,11 +25,12 @@ public:
       : transport(transport), device(device), launch(std::move(launcher)),
         rank(rank), devices(devices) {}
 
-  /// The endpoint that the functions of `ABI.h` use on this thread.
+  /// The endpoint that the functions of `ABI.h` use on this thread. Throws if
+  /// the step is to stop.
   static Endpoint &getCurrent();
 
   /// Makes this the current endpoint, with nothing sent or pending.
-  void activate();
+  void activate(StopFlag stop = nullptr);
   void deactivate();
 
   int64_t getRank() const { return rank; }
@@ -48,9 +50,13 @@ public:
   /// The device's copy of a constant, which is made once.
   void *upload(const void *constant, size_t size);
 
+  /// The rank's thread and its helpers, which start when first needed.
+  ThreadTeam &getTeam();
+
   Transport &transport;
   Device &device;
   Device::Launcher launch;
+  size_t numThreads = 1;
 
 private:
   void verifyRank(int64_t other) const;
@@ -62,6 +68,8 @@ private:
   std::vector<size_t> commSizes;
   std::map<std::pair<const void *, size_t>, Buffer> constants;
 
+  std::unique_ptr<ThreadTeam> team;
+  StopFlag stopFlag = nullptr;
   std::vector<Call> pending;
   int depth = 0;
   size_t numCalls = 0;

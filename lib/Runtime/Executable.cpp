@@ -31,7 +31,7 @@ struct Executable::Impl {
   void verifyArguments(const std::vector<ShardedArray *> &arguments) const;
 
   /// Runs every worker, and throws what the first to fail threw.
-  void runStep();
+  void runStep(StopFlag stop);
 
   Image image;
   World &world;
@@ -71,6 +71,11 @@ Executable::Impl::Impl(Image owned, World &world)
         workers.push_back(
             {Endpoint(*transport, device, launcher, rank, image.devices),
              &stage, position, world.allocate(stage.arenaBytes)});
+  // A process cannot tell which cores the others of its run need.
+  if (!world.isDistributed())
+    for (Worker &worker : workers)
+      worker.endpoint.numThreads =
+          std::max<size_t>(1, getNumCores() / workers.size());
   splitCommunicators();
   team.emplace(workers.size());
 }
@@ -87,13 +92,13 @@ void Executable::Impl::splitCommunicators() {
   }
 }
 
-void Executable::Impl::runStep() {
+void Executable::Impl::runStep(StopFlag stop) {
   std::optional<std::string> failure;
   std::once_flag first;
   transport->beginStep();
   team->run([&](size_t index) {
     Worker &worker = workers[index];
-    worker.endpoint.activate();
+    worker.endpoint.activate(stop);
     try {
       worker.stage->entry(worker.buffers.data());
       transport->finishStep();
@@ -137,7 +142,7 @@ const Image &Executable::getImage() const { return impl->image; }
 World &Executable::getWorld() const { return impl->world; }
 
 std::vector<ShardedArray>
-Executable::run(const std::vector<ShardedArray *> &arguments) {
+Executable::run(const std::vector<ShardedArray *> &arguments, StopFlag stop) {
   std::lock_guard lock(impl->mutex);
   const Image &image = impl->image;
   impl->verifyArguments(arguments);
@@ -167,8 +172,16 @@ Executable::run(const std::vector<ShardedArray *> &arguments) {
     if (image.arguments[index].isDonated)
       spent.emplace_back(image.arguments[index].spec, *arguments[index]);
 
-  impl->runStep();
+  impl->runStep(stop);
   return results;
+}
+
+std::vector<ShardedArray>
+Executable::consume(std::vector<ShardedArray> arguments) {
+  std::vector<ShardedArray *> pointers(arguments.size());
+  std::transform(arguments.begin(), arguments.end(), pointers.begin(),
+                 [](ShardedArray &argument) { return &argument; });
+  return run(pointers);
 }
 
 std::vector<RankStats> Executable::getStats() const {

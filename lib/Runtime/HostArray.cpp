@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <sys/mman.h>
 
 namespace dtensor_runtime {
 
@@ -33,12 +34,18 @@ size_t getNumBytes(ElementType type, const Shape &shape) {
 }
 
 Buffer::Buffer(size_t size) {
-  constexpr size_t alignment = 64;
+  // Huge pages spare a large buffer most of its page faults and TLB misses.
+  constexpr size_t hugePage = 2 << 20;
+  size_t alignment = size < 2 * hugePage ? 64 : hugePage;
   void *pointer = nullptr;
   if (posix_memalign(&pointer, alignment, std::max(size, alignment)) != 0)
     throw Error("out of memory: cannot allocate " + std::to_string(size) +
                 " bytes");
   memory.reset(pointer);
+#ifdef MADV_HUGEPAGE
+  if (alignment == hugePage)
+    madvise(pointer, size - size % hugePage, MADV_HUGEPAGE);
+#endif
 }
 
 ArrayStream ArrayStream::random(ElementType type, Shape shape,
@@ -118,7 +125,7 @@ static size_t findMismatch(const HostArray &got, const HostArray &want,
 }
 
 std::string findDifference(const HostArray &got, const HostArray &want,
-                           double tolerance) {
+                           double tolerance, Shape *where) {
   if (got.type != want.type || got.shape != want.shape)
     return "is " + describe(got.type, got.shape) + ", expected " +
            describe(want.type, want.shape);
@@ -129,6 +136,8 @@ std::string findDifference(const HostArray &got, const HostArray &want,
   for (size_t dim = position.size(), rest = index; dim-- > 0;
        rest /= want.shape[dim])
     position[dim] = static_cast<int64_t>(rest % want.shape[dim]);
+  if (where)
+    *where = position;
   return "at " + formatShape(position) + " is " + formatElement(got, index) +
          ", expected " + formatElement(want, index);
 }

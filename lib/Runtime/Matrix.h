@@ -25,6 +25,12 @@ struct Matrix {
   Matrix transposed() const {
     return {data, columns, rows, columnStride, rowStride};
   }
+  T *getRow(int64_t row) const { return data + row * rowStride; }
+
+  Matrix sliceRows(int begin, int end) const {
+    return {getRow(begin), end - begin, columns, rowStride, columnStride};
+  }
+
   bool isRowMajor() const {
     return (columns == 1 || columnStride == 1) &&
            (rows == 1 || rowStride >= columns);

@@ -21,12 +21,19 @@ reduceTiles(size_t count, const std::vector<const std::byte *> &sources,
   Widened<T> tile[tileSize];
   for (size_t begin = 0; begin < count; begin += tileSize) {
     size_t size = std::min(tileSize, count - begin);
-    for (size_t member = 0; member < sources.size(); ++member) {
+    auto load = [&](size_t member) {
       const T *source = reinterpret_cast<const T *>(sources[member]) + begin;
-      for (size_t i = 0; i < size; ++i) {
-        auto value = static_cast<Widened<T>>(source[i]);
-        tile[i] = member == 0 ? value : combine(tile[i], value);
-      }
+      return [source](size_t i) { return static_cast<Widened<T>>(source[i]); };
+    };
+    // Reading two sources at once keeps more of memory busy.
+    auto first = load(0), second = load(sources.size() > 1);
+    bool isAlone = sources.size() == 1;
+    for (size_t i = 0; i < size; ++i)
+      tile[i] = isAlone ? first(i) : combine(first(i), second(i));
+    for (size_t member = 2; member < sources.size(); ++member) {
+      auto next = load(member);
+      for (size_t i = 0; i < size; ++i)
+        tile[i] = combine(tile[i], next(i));
     }
     for (std::byte *target : targets)
       std::transform(tile, tile + size, reinterpret_cast<T *>(target) + begin,

@@ -6,6 +6,7 @@
 
 #include "dtensor/Runtime/Runner.h"
 #include "Inputs.h"
+#include "dtensor/Runtime/Check.h"
 #include "dtensor/Runtime/Error.h"
 #include "dtensor/Runtime/Npy.h"
 
@@ -60,10 +61,9 @@ private:
   std::vector<ShardedArray> placeInputs(const Executable &executable) const;
   double getWorst(const Executable &executable, double RankStats::*field,
                   double resolution);
-  std::vector<HostArray> gather(const std::vector<ShardedArray> &results);
+
   void bench(Executable &executable);
-  bool check(const std::string &entry, const std::vector<ShardedArray> &results,
-             const std::vector<HostArray> &outputs);
+  bool check(const std::string &entry, const Outcome &outcome);
 
   const RunOptions &options;
   ImageSource &source;
@@ -72,14 +72,6 @@ private:
   std::ostream out;
 };
 } // namespace
-
-static std::vector<ShardedArray> runStep(Executable &executable,
-                                         std::vector<ShardedArray> arguments) {
-  std::vector<ShardedArray *> pointers(arguments.size());
-  std::transform(arguments.begin(), arguments.end(), pointers.begin(),
-                 [](ShardedArray &argument) { return &argument; });
-  return executable.run(pointers);
-}
 
 std::vector<ShardedArray>
 Runner::placeInputs(const Executable &executable) const {
@@ -98,18 +90,6 @@ double Runner::getWorst(const Executable &executable, double RankStats::*field,
          resolution;
 }
 
-std::vector<HostArray>
-Runner::gather(const std::vector<ShardedArray> &results) {
-  std::vector<HostArray> outputs;
-  for (const ShardedArray &result : results) {
-    if (isFirst)
-      outputs.push_back(result.gather());
-    else
-      result.gather(nullptr);
-  }
-  return outputs;
-}
-
 void Runner::bench(Executable &executable) {
   std::vector<ShardedArray> inputs = placeInputs(executable);
   std::vector<double> times;
@@ -121,7 +101,7 @@ void Runner::bench(Executable &executable) {
       copies.push_back(input.copy());
     // All start together.
     world.allGather(0);
-    runStep(executable, std::move(copies));
+    executable.consume(std::move(copies));
     times.push_back(getWorst(executable, &RankStats::seconds, 1e-9));
   }
   std::sort(times.begin(), times.end());
@@ -130,48 +110,32 @@ void Runner::bench(Executable &executable) {
       << " ms, of " << times.size() << " steps\n";
 }
 
-bool Runner::check(const std::string &entry,
-                   const std::vector<ShardedArray> &results,
-                   const std::vector<HostArray> &outputs) {
-  std::vector<std::string> drifts(results.size());
-  std::transform(results.begin(), results.end(), drifts.begin(),
-                 std::mem_fn(&ShardedArray::findDrift));
+bool Runner::check(const std::string &entry, const Outcome &outcome) {
   if (!isFirst)
     return true;
-
-  Executable reference(source.getReference(entry));
-  std::vector<ShardedArray> expected =
-      runStep(reference, placeInputs(reference));
-  bool agrees = true;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    double tolerance = options.tolerance >= 0
-                           ? options.tolerance
-                           : getDefaultTolerance(outputs[index].type);
-    std::string difference =
-        findDifference(outputs[index], expected.at(index).gather(), tolerance);
-    if (difference.empty())
-      difference = drifts[index];
-    if (difference.empty())
-      continue;
-    std::cerr << "error: result " << index << " " << difference << "\n";
-    agrees = false;
-  }
-  out << (agrees ? "check passed\n" : "check FAILED\n");
-  return agrees;
+  Check check{source, entry,
+              [&](const Executable &version) { return placeInputs(version); },
+              options.tolerance};
+  std::vector<std::string> lines = check.run(outcome);
+  for (const std::string &line : lines)
+    std::cerr << line << "\n";
+  out << (lines.empty() ? "check passed\n" : "check FAILED\n");
+  return lines.empty();
 }
 
 bool Runner::run(const std::string &entry) {
   Executable executable(source.getImage(entry), world);
   std::vector<ShardedArray> results =
-      runStep(executable, placeInputs(executable));
+      executable.consume(placeInputs(executable));
   double bytesSent = getWorst(executable, &RankStats::bytesSent, 1);
   out << entry << (entry.empty() ? "" : ": ")
       << executable.getImage().getNumDevices() << " devices, "
       << std::llround(bytesSent) << " bytes sent per device\n";
 
-  std::vector<HostArray> outputs;
+  Outcome outcome;
   if (options.print || options.check || !options.outputs.empty())
-    outputs = gather(results);
+    outcome = Outcome(results, isFirst, options.check);
+  const std::vector<HostArray> &outputs = outcome.values;
   for (size_t index = 0; index < results.size() && isFirst; ++index) {
     const TensorSpec &spec = results[index].getSpec();
     out << "result " << index << ": " << describe(spec.type, spec.shape)
@@ -181,7 +145,7 @@ bool Runner::run(const std::string &entry) {
     saveArrays(options.outputs, outputs);
   if (options.bench)
     bench(executable);
-  bool agrees = !options.check || check(entry, results, outputs);
+  bool agrees = !options.check || check(entry, outcome);
   out.flush();
   return agrees;
 }

@@ -8,10 +8,30 @@
 
 #include "dtensor/Runtime/Error.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <sched.h>
 #include <string>
 #include <system_error>
 
 using namespace dtensor_runtime;
+
+size_t dtensor_runtime::getNumCores() {
+  size_t count = std::max(1U, std::thread::hardware_concurrency());
+#ifdef __linux__
+  if (cpu_set_t cores; sched_getaffinity(0, sizeof cores, &cores) == 0)
+    count = CPU_COUNT(&cores);
+#endif
+  const char *text = std::getenv("DTENSOR_NUM_CORES");
+  if (!text || !*text)
+    return count;
+  char *end = nullptr;
+  long most = std::strtol(text, &end, 10);
+  if (*end || most < 1)
+    throw Error("DTENSOR_NUM_CORES must be a positive integer, but is '" +
+                std::string(text) + "'");
+  return std::min<size_t>(count, most);
+}
 
 ThreadTeam::ThreadTeam(size_t size) {
   try {

@@ -16,6 +16,10 @@
 
 namespace dtensor_runtime {
 
+/// The cores that this process may use, or `DTENSOR_NUM_CORES` if that is
+/// fewer.
+size_t getNumCores();
+
 /// Threads that stay alive between the jobs that they run together.
 class ThreadTeam {
 public:

@@ -6,6 +6,7 @@
 
 #include "ThreadTransport.h"
 
+#include "SharedGroup.h"
 #include "Waiting.h"
 #include "dtensor/Runtime/Error.h"
 
@@ -16,24 +17,9 @@
 using namespace dtensor_runtime;
 using Kind = Call::Kind;
 
-static void copyBytes(std::byte *target, const std::byte *source, size_t size) {
-  if (target != source)
-    std::memcpy(target, source, size);
-}
-
 namespace {
-/// The ranks of one group of one communicator.
-struct Group {
-  explicit Group(size_t size) : posted(size) {}
-
-  /// The calls that each member is making.
-  std::vector<std::vector<Call>> posted;
-  std::atomic<size_t> numArrived = 0;
-  Event allArrived;
-};
-
 struct Seat {
-  Group *group = nullptr;
+  SharedGroup *group = nullptr;
   size_t member = 0;
 };
 
@@ -43,7 +29,7 @@ struct Offer {
   size_t size;
 };
 
-struct Rank {
+struct alignas(64) Rank {
   std::vector<Seat> comms;
   /// What other ranks are waiting to send to this one, in order.
   std::list<Offer> offers;
@@ -65,15 +51,13 @@ public:
   void leaveStep() override { waiting.retire(); }
 
 private:
-  void meet(int64_t rank, Group &group, const char *name);
-  void runCollectives(int64_t rank, std::vector<Call> calls);
   void offer(int64_t rank, const Call &send);
   bool tryReceive(int64_t rank, const Call &recv);
   void finishTransfers(int64_t rank, std::list<Call> recvs);
 
   std::vector<Rank> ranks;
   Waiting waiting;
-  std::list<Group> groups;
+  std::list<SharedGroup> groups;
 };
 } // namespace
 
@@ -81,7 +65,7 @@ void ThreadTransport::addCommunicator(const Groups &table) {
   for (Rank &rank : ranks)
     rank.comms.emplace_back();
   for (const std::vector<int64_t> &members : table) {
-    Group &group = groups.emplace_back(members.size());
+    SharedGroup &group = groups.emplace_back(members.size(), waiting);
     for (size_t member = 0; member < members.size(); ++member)
       ranks[members[member]].comms.back() = {&group, member};
   }
@@ -90,93 +74,13 @@ void ThreadTransport::addCommunicator(const Groups &table) {
 void ThreadTransport::beginStep() {
   // A step that failed may have left anything behind.
   waiting.reset();
-  for (Group &group : groups)
-    group.numArrived = 0;
+  for (SharedGroup &group : groups)
+    group.reset();
   for (Rank &rank : ranks) {
     rank.offers.clear();
     rank.numOpenOffers = 0;
   }
 }
-
-//===----------------------------------------------------------------------===//
-// Collectives
-//===----------------------------------------------------------------------===//
-
-void ThreadTransport::meet(int64_t rank, Group &group, const char *name) {
-  uint64_t seen = group.allArrived.count;
-  if (++group.numArrived < group.posted.size())
-    return waiting.await(rank, group.allArrived, seen, name);
-  group.numArrived = 0;
-  waiting.signal(group.allArrived);
-}
-
-/// Does the share of `member` in call `index` of `group`.
-static void runShare(const Group &group, size_t member, size_t index) {
-  const Call &own = group.posted[member][index];
-  size_t size = group.posted.size(), bytes = own.getBytes();
-  auto getCall = [&](size_t other) -> const Call & {
-    return group.posted[other][index];
-  };
-  auto reduceRange = [&](size_t begin, size_t count,
-                         const std::vector<std::byte *> &targets) {
-    std::vector<const std::byte *> sources(size);
-    for (size_t other = 0; other < size; ++other)
-      sources[other] = getCall(other).send + begin * getSize(own.type);
-    reduce(own.type, own.op, count, sources, targets);
-  };
-
-  switch (own.kind) {
-  case Kind::AllReduce: {
-    // Each element is reduced by one member, so that all get the same bits.
-    size_t begin = own.count * member / size,
-           end = own.count * (member + 1) / size;
-    std::vector<std::byte *> targets(size);
-    for (size_t other = 0; other < size; ++other)
-      targets[other] = getCall(other).recv + begin * getSize(own.type);
-    return reduceRange(begin, end - begin, targets);
-  }
-  case Kind::ReduceScatter:
-    return reduceRange(member * own.count, own.count, {own.recv});
-  case Kind::AllGather:
-  case Kind::AllToAll:
-    for (size_t other = 0; other < size; ++other)
-      copyBytes(own.recv + other * bytes,
-                getCall(other).send +
-                    (own.kind == Kind::AllToAll ? member * bytes : 0),
-                bytes);
-    return;
-  case Kind::Broadcast:
-    return copyBytes(own.recv, getCall(0).send, bytes);
-  case Kind::Send:
-  case Kind::Recv:
-    break;
-  }
-}
-
-/// `calls` are all on one communicator, and cost one meeting together.
-void ThreadTransport::runCollectives(int64_t rank, std::vector<Call> calls) {
-  const char *name = calls.front().getName();
-  auto [group, member] = ranks[rank].comms.at(calls.front().target);
-
-  const std::vector<Call> &own = group->posted[member] = std::move(calls);
-  meet(rank, *group, name);
-
-  auto agree = [](const Call &a, const Call &b) {
-    return a.kind == b.kind && a.count == b.count && a.type == b.type &&
-           a.op == b.op;
-  };
-  for (const std::vector<Call> &other : group->posted)
-    if (!std::equal(own.begin(), own.end(), other.begin(), other.end(), agree))
-      throw Error("rank " + std::to_string(rank) + " is in " + name +
-                  " while another member of its group makes a different call");
-  for (size_t index = 0; index < own.size(); ++index)
-    runShare(*group, member, index);
-  meet(rank, *group, name);
-}
-
-//===----------------------------------------------------------------------===//
-// Send and receive
-//===----------------------------------------------------------------------===//
 
 void ThreadTransport::offer(int64_t rank, const Call &send) {
   Rank &receiver = ranks.at(send.target);
@@ -205,7 +109,7 @@ bool ThreadTransport::tryReceive(int64_t rank, const Call &recv) {
                 std::to_string(recv.getBytes()) + " bytes, but rank " +
                 std::to_string(offer.sender) + " sends " +
                 std::to_string(offer.size));
-  copyBytes(recv.recv, offer.data, offer.size);
+  std::memmove(recv.recv, offer.data, offer.size);
   --ranks[offer.sender].numOpenOffers;
   waiting.signal(ranks[offer.sender].news);
   return true;
@@ -227,7 +131,7 @@ void ThreadTransport::finishTransfers(int64_t rank, std::list<Call> recvs) {
     });
     if (recvs.empty() && own.numOpenOffers == 0)
       return;
-    waiting.await(rank, own.news, seen, recvs.empty() ? "send" : "recv");
+    waiting.await(rank, own.news, seen + 1, recvs.empty() ? "send" : "recv");
   }
 }
 
@@ -244,8 +148,10 @@ void ThreadTransport::execute(int64_t rank, const std::vector<Call> &calls) {
       return call.isPointToPoint() || begin->isPointToPoint() ||
              call.target != begin->target;
     });
-    if (!begin->isPointToPoint())
-      runCollectives(rank, {begin, end});
+    if (!begin->isPointToPoint()) {
+      auto [group, member] = ranks[rank].comms.at(begin->target);
+      group->run(rank, member, &*begin, &*begin + (end - begin));
+    }
     begin = end;
   }
   finishTransfers(rank, std::move(recvs));

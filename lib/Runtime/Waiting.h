@@ -15,7 +15,7 @@
 namespace dtensor_runtime {
 
 /// Something that happens again and again, as a count of the times it has.
-struct alignas(64) Event {
+struct Event {
   std::atomic<uint64_t> count = 0;
 };
 
@@ -25,11 +25,18 @@ class Waiting {
 public:
   explicit Waiting(size_t numThreads);
 
-  /// Returns once the count of `event` is no longer `seen`. `what` names the
+  /// Returns once the count of `event` has reached `goal`. `what` names the
   /// wait in an error.
-  void await(size_t thread, const Event &event, uint64_t seen,
+  void await(size_t thread, const Event &event, uint64_t goal,
              const char *what);
-  void signal(Event &event);
+  void signal(Event &event) {
+    ++event.count;
+    wake();
+  }
+  /// Whether each thread has a core of its own, and so can wait by polling.
+  bool spins() const { return shouldSpin; }
+  /// Has the sleeping threads look at their events again.
+  void wake();
 
   /// Notes that a thread will signal nothing more until `reset`.
   void retire();
@@ -38,12 +45,11 @@ public:
 private:
   struct Wait {
     const Event *event = nullptr;
-    uint64_t seen = 0;
+    uint64_t goal = 0;
   };
 
   bool isDeadlocked() const;
 
-  /// Spinning pays only if the thread waited for has a core of its own.
   bool shouldSpin;
   std::mutex mutex;
   std::condition_variable wakeUp;

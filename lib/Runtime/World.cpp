@@ -36,16 +36,22 @@ void World::verifyProcessCount(const std::vector<int64_t> &devices) const {
                 " ranks; start it with 'mpirun -n " + needed + "'");
 }
 
+std::string dtensor_runtime::checkNumThreads(size_t numRanks) {
+  constexpr size_t limit = 4096;
+  if (numRanks <= limit)
+    return "";
+  return "the threads transport runs at most " + std::to_string(limit) +
+         " devices, and this program has " + std::to_string(numRanks);
+}
+
 namespace {
 struct ThreadWorld final : World {
-  static constexpr size_t kMaxRanks = 4096;
 
   std::unique_ptr<Transport>
   createTransport(const std::vector<int64_t> &devices) override {
-    if (devices.size() > kMaxRanks)
-      throw Error(
-          "the threads transport runs at most " + std::to_string(kMaxRanks) +
-          " devices, and this program has " + std::to_string(devices.size()));
+    if (std::string complaint = checkNumThreads(devices.size());
+        !complaint.empty())
+      throw Error(complaint);
     return createThreadTransport(devices.size());
   }
   void broadcast(std::byte *, size_t, int64_t) override {}
@@ -65,7 +71,7 @@ static std::filesystem::path findModule(const char *name) {
   Dl_info info{};
   dladdr(reinterpret_cast<void *>(&findModule), &info);
   for (const char *binary : {info.dli_fname, "/proc/self/exe"})
-    for (const char *folder : {".", "../lib", "../../lib"})
+    for (const char *folder : {".", "lib", "../lib", "../../lib"})
       if (auto path =
               std::filesystem::canonical(binary, ignored).parent_path() /
               folder / name;

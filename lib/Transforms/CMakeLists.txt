@@ -1,4 +1,5 @@
 add_dtensor_library(DTensorTransforms
+  CheckLimits.cpp
   Collectives/Batches.cpp
   Collectives/CheckBudget.cpp
   Collectives/Cleanup.cpp

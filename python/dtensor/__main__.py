@@ -1,4 +1,4 @@
-"""The command line: `python -m dtensor import FILE` and `python -m dtensor report FILE`."""
+"""The command line: `python -m dtensor import`, `report` and `plugin`."""
 
 import argparse
 import math
@@ -17,6 +17,7 @@ from dtensor.importer.attributes import MAX_DEVICES, mesh_text
 from dtensor.importer.loading import BYTECODE_MAGIC
 from dtensor.importer.text import decode, printable
 from dtensor.plan import Plan
+from dtensor_tools import find_installed
 
 _STANDARD_STREAM = "-"
 _HLO = r"(?:stablehlo|vhlo|chlo|mhlo|sdy)\."
@@ -53,7 +54,7 @@ def _make_parser() -> argparse.ArgumentParser:
         "-o", "--output", metavar="OUT", default=_STANDARD_STREAM, help="default: standard output"
     )
 
-    summary = "partition StableHLO, or the text of a global program, and explain the plan"
+    summary = "partition StableHLO, or a global program, and explain the plan"
     command = commands.add_parser("report", parents=[common], help=summary, description=summary)
     command.set_defaults(run=_run_report)
     command.add_argument("--html", metavar="OUT", help="write a page; - is standard output")
@@ -61,6 +62,10 @@ def _make_parser() -> argparse.ArgumentParser:
     command.add_argument(
         "--partition-options", metavar="TEXT", default="", help="as for --dtensor-partition"
     )
+
+    summary = "print the path of the plugin for mlir-opt"
+    command = commands.add_parser("plugin", help=summary, description=summary)
+    command.set_defaults(run=lambda _: print(find_installed("lib/DTensorPlugin.so")))
     return parser
 
 
@@ -72,14 +77,13 @@ def _run_report(options: argparse.Namespace) -> None:
     if options.json and options.html == _STANDARD_STREAM:
         raise Error("--html: error: standard output is taken by --json")
     source, name = _read(options.file), _input_name(options)
+    mlir: str | bytes
     if _is_stablehlo(source, name):
         mlir = _imported(source, options)
-    elif source.startswith(BYTECODE_MAGIC):
-        raise Error(f"{name}: error: this is a global program's bytecode; give its text")
     elif options.mesh is not None:
         raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
     else:
-        mlir = decode(source, name)
+        mlir = source if source.startswith(BYTECODE_MAGIC) else decode(source, name)
     try:
         plan = Plan(partition(mlir, options.partition_options), filename=name)
     except Error as error:

@@ -9,7 +9,7 @@ def process(transport: str) -> tuple[int, int]:
 class Program:
     """A partitioned program."""
 
-    def __init__(self, mlir: str, options: str = "") -> None:
+    def __init__(self, mlir: str | bytes, options: str = "") -> None:
         """Parses and partitions `mlir`, with the options of `--dtensor-partition`."""
 
     def global_mlir(self) -> str:
@@ -65,8 +65,11 @@ class Executable:
     def accepts(self, index: int, array: Array) -> bool:
         """Says whether `array` has the type and layout of argument `index`."""
 
-    def run(self, args: list[Array]) -> list[Array]:
-        """Runs the program, consuming the donated arguments."""
+    def run(self, args: list[Array], interruptible: bool = False) -> list[Array]:
+        """Runs the program, consuming the donated arguments. SIGINT may be let stop it."""
+
+    def check(self, program: Program, args: list[Array], tolerance: float) -> None:
+        """Compares a run with one of `program` unpartitioned. A negative tolerance means none."""
 
     def stats(self) -> list[RankStats]:
         """Returns what each device did in the last run; zeros for those of other processes."""

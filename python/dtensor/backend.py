@@ -57,7 +57,7 @@ def process_count(transport: Transport | None = None) -> int:
     return choose_backend(transport).process()[1]
 
 
-def partition(mlir: str, options: str) -> _native.Program:
+def partition(mlir: str | bytes, options: str) -> _native.Program:
     """Parses and partitions a global program."""
     with _loading():
         from dtensor import _native

@@ -1,8 +1,10 @@
 """Traces a JAX function to StableHLO, and says where in the user's source that failed."""
 
+import functools
+import inspect
 import os
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from jaxlib.mlir import ir
 
 from dtensor.copying import emitting_copies
 from dtensor.errors import Error
+from dtensor.importer.text import printable
 from dtensor.mesh import Mesh
 
 # Lowering for CUDA needs no GPU, and unlike that for the CPU keeps random numbers free of loops.
@@ -47,6 +50,15 @@ def lower(jitted: Any, args: Sequence[Any], mesh: Mesh | None) -> tuple[ir.Modul
     # `lowered.out_info` forgets weak types, so a counter that is fed back would compile twice.
     results = jax.tree.unflatten(lowered.out_tree, traced.jaxpr.out_avals)
     return lowered.compiler_ir("stablehlo"), results
+
+
+def locate_at_definition(module: ir.Module, fn: Callable[..., Any]) -> None:
+    """Makes errors about the whole program name the line where `fn` is defined, if it has one."""
+    while isinstance(fn, functools.partial):
+        fn = fn.func
+    if (code := getattr(inspect.unwrap(fn), "__code__", None)) is not None:
+        name = printable(code.co_filename)
+        module.operation.location = ir.Location.file(name, code.co_firstlineno, 1, module.context)
 
 
 def _located(error: Exception) -> Error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -23,6 +24,14 @@ from dtensor.values import Slot, ValueType, as_bytes
 if TYPE_CHECKING:
     from dtensor import _native
     from dtensor.importer import ImportedProgram
+
+
+def _ctrl_c_raises_here() -> bool:
+    """A handler of the user's own, such as one that saves a checkpoint, lets a step finish."""
+    return (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
 
 
 class Program:
@@ -68,9 +77,16 @@ class Program:
         with self._run_lock:
             arguments = self._blocks_of(leaves)
             self._unshare_donated(arguments)
-            results = self._executable.run(arguments)
+            results = self._executable.run(arguments, _ctrl_c_raises_here())
             bytes_sent, stats = self._executable.bytes_sent, self._executable.stats()
         return list(map(self._to_user, results, self._result_types)), bytes_sent, stats
+
+    def check(self, leaves: Sequence[Any], tolerance: float | None) -> None:
+        """Raises an error if a run differs from that of the unpartitioned program."""
+        with self._run_lock:
+            arguments = self._blocks_of(leaves)
+            limit = -1.0 if tolerance is None else tolerance
+            self._executable.check(self._partitioned, arguments, limit)
 
     @cached_property
     def _executable(self) -> _native.Executable:

@@ -20,7 +20,7 @@ from dtensor.program import Program
 from dtensor.progress import Progress
 from dtensor.shardings import layouts_for
 from dtensor.step import Call, Step
-from dtensor.values import Slot, ValueType, leaf_names
+from dtensor.values import Slot, ValueType, leaf_names, slots_of
 
 
 def from_stablehlo(
@@ -74,7 +74,7 @@ def from_stablehlo(
     with progress.stage("importing"):
         imported = import_stablehlo(source, mesh=mesh_text, filename=filename)
     args, outs = _signature_of(source if isinstance(source, Exported) else imported)
-    arguments, results = _slots(args, "args"), _slots(outs, "result")
+    arguments, results = slots_of(args, "args"), slots_of(outs, "result")
     arg_layouts = layouts_for(in_shardings, "in_shardings", args, arguments, checked_mesh)
     result_layouts = layouts_for(out_shardings, "out_shardings", outs, results, checked_mesh)
     argnums = positions(as_argnums(donate_argnums, "donate_argnums"), len(args), "donate_argnums")
@@ -125,7 +125,7 @@ def _fits(value: Any, given: ValueType, wanted: ValueType) -> bool:
     if given.dtype == wanted.dtype:
         return True
     own_dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
-    return bool(own_dtype == wanted.dtype)
+    return bool(own_dtype in (wanted.dtype, np.dtype(wanted.dtype).newbyteorder()))
 
 
 def _signature_of(program: Exported | ImportedProgram) -> tuple[tuple[Any, ...], Any]:
@@ -138,10 +138,3 @@ def _signature_of(program: Exported | ImportedProgram) -> tuple[tuple[Any, ...],
             f"'{program.fun_name}' was exported with keyword arguments; pass them by position"
         )
     return args, jax.tree.unflatten(program.out_tree, program.out_avals)
-
-
-def _slots(tree: Any, root: str) -> list[Slot]:
-    return [
-        Slot(name, ValueType(tuple(leaf.shape), leaf.dtype))
-        for name, leaf in zip(leaf_names(tree, root), jax.tree.leaves(tree), strict=True)
-    ]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jax.tree_util import PyTreeDef
 
+from dtensor.errors import Error
 from dtensor.plan import Plan
 from dtensor.program import Program
 
@@ -68,6 +69,23 @@ class Step(ABC):
         call = self._bind(args)
         placed = call.argument_tree.unflatten(call.program.place(call.leaves))
         return tuple(old if new is None else new for old, new in zip(args, placed, strict=True))
+
+    def check(self, *args: Any, tolerance: float | None = None) -> None:
+        """Runs the step and its unpartitioned form, and compares them. Nothing is donated.
+
+        Args:
+            *args: The arguments of a call.
+            tolerance: The largest error of a float, relative to the largest magnitude in its
+                result. The default depends on the element type.
+
+        Raises:
+            Error: If a result differs, or two devices that should hold copies do. It names the
+                first op that diverges, its source line and the device.
+        """
+        if tolerance is not None and not (isinstance(tolerance, int | float) and tolerance >= 0):
+            raise Error(f"tolerance: expected a number that is not negative, got {tolerance!r}")
+        call = self._bind(args)
+        call.program.check(call.leaves, tolerance)
 
     def plan(self, *args: Any) -> Plan:
         """Partitions the step for arrays or `ShapeDtypeStruct`s, and runs nothing."""

@@ -11,7 +11,7 @@ from dtensor.arguments import as_argnums, positions, types_of
 from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
-from dtensor.lowering import lower
+from dtensor.lowering import locate_at_definition, lower
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
 from dtensor.options import Options, PipelineOptions
@@ -19,7 +19,7 @@ from dtensor.program import Program
 from dtensor.progress import Progress
 from dtensor.shardings import layouts_for
 from dtensor.step import Call, Step
-from dtensor.values import Slot, ValueType, leaf_names
+from dtensor.values import ValueType, slots_of
 
 
 @overload
@@ -126,7 +126,7 @@ class _TracedStep(Step):
         self, args: tuple[Any, ...], static: dict[int, Any]
     ) -> tuple[Program, PyTreeDef]:
         """Traces, imports and partitions the function for abstract arguments."""
-        arguments = _slots(args, "args")
+        arguments = slots_of(args, "args")
         donated = self._donated_leaves(args, static)
         dynamic = tuple(arg for i, arg in enumerate(args) if i not in static)
         arg_layouts = layouts_for(
@@ -138,7 +138,8 @@ class _TracedStep(Step):
         values = [static.get(i, arg) for i, arg in enumerate(args)]
         with progress.stage("tracing"):
             module, output = lower(jitted, values, self._mesh)
-        results = _slots(output, "result")
+        locate_at_definition(module, self._fn)
+        results = slots_of(output, "result")
         result_layouts = layouts_for(
             self._out_shardings, "out_shardings", output, results, self._mesh
         )
@@ -172,9 +173,3 @@ def _static_key(static: dict[int, Any]) -> tuple[Any, ...]:
         except TypeError as error:
             raise Error(f"args[{position}]: a static argument must be hashable: {error}") from None
     return tuple((type(value), value) for value in static.values())
-
-
-def _slots(tree: Any, root: str) -> list[Slot]:
-    """Names the abstract values in a pytree."""
-    types = (ValueType(leaf.shape, leaf.dtype, leaf.weak_type) for leaf in jax.tree.leaves(tree))
-    return list(map(Slot, leaf_names(tree, root), types))

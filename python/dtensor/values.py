@@ -52,3 +52,12 @@ def leaf_names(tree: Any, root: str) -> list[str]:
 def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
     """Returns a flat view of the bytes of a C-contiguous array."""
     return array.reshape(-1).view(np.uint8)
+
+
+def slots_of(tree: Any, root: str) -> list[Slot]:
+    """Names the leaves of a pytree, each of which has a shape and a dtype."""
+    types = (
+        ValueType(tuple(leaf.shape), leaf.dtype, getattr(leaf, "weak_type", False))
+        for leaf in jax.tree.leaves(tree)
+    )
+    return list(map(Slot, leaf_names(tree, root), types))

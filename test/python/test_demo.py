@@ -3,9 +3,10 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
-DEMO = Path(__file__).parents[2] / "examples" / "train_gpt.py"
+from .tools import ROOT
+
+DEMO = ROOT / "examples" / "train_gpt.py"
 
 
 def test_the_demo_learns_and_agrees_with_jax():

@@ -22,15 +22,13 @@ import shutil
 import subprocess
 import sys
 import warnings
-from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
 from . import launch
-from .tools import BIN, opt
+from .tools import BIN, ROOT, opt
 
-ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Their commands install, build or measure, and the reference shows single ops.
 NOT_RUN = {"install.md", "extending.md", "benchmarks.md", "reference"}
@@ -148,11 +146,27 @@ def prose_of(page):
     return BLOCK.sub("", page.read_text("utf-8"))
 
 
+def anchors_of(page):
+    """Returns the anchors that GitHub gives the headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def links_of(page):
     """Yields the file and the anchor of each link that stays in the repository."""
     prose = re.sub(r"`[^`\n]*`", "", prose_of(page))
     for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
         yield (page.parent / unquote(path)).resolve() if path else page, anchor
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_resolve(page):
+    broken = [
+        f"{name_of(file)}#{anchor}"
+        for file, anchor in links_of(page)
+        if not file.exists() or (anchor and anchor not in anchors_of(file))
+    ]
+    assert not broken
 
 
 def test_the_readme_lists_every_page():

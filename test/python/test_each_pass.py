@@ -2,18 +2,22 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from .tools import BIN
+from .tools import BIN, ROOT
 
-SCRIPT = Path(__file__).parents[2] / "scripts" / "each_pass.py"
+SCRIPT = ROOT / "scripts" / "each_pass.py"
 
 
 def each_pass(opt, *flags):
     command = [sys.executable, SCRIPT, "--opt", opt, *flags]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_a_sample():
+    done = each_pass(BIN / "dtensor-opt", "--sample", "30")
+    assert (done.returncode, done.stdout) == (0, "30 runs, 0 faults\n")
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -14,10 +13,10 @@ from bundle.ranks import run_ranks
 from . import conformance
 from .launch import mpirun, needs_mpi
 from .toolkit import CUDA, compile_program, needs_toolkit
+from .tools import ROOT
 
 pytestmark = needs_toolkit
 
-ROOT = Path(__file__).parents[2]
 EMULATED = "--target=cuda-emulated", "--nccl", "--mpi=false"
 RANKS = 4
 FIRST_GROUP_OF_THE_STEP = "2"

@@ -18,6 +18,9 @@ T = "tensor<4xf32>"
 PARTITION = ("dtensor-opt", "--dtensor-partition")
 
 
+pytestmark = pytest.mark.uninstrumented
+
+
 def capped(text, tool, *flags):
     """Runs a tool in 4 GB of address space. The timeout is only there to end a hang."""
     command = ["sh", "-c", 'ulimit -v 4000000 && exec "$@"', "sh", BIN / tool, *flags]
@@ -86,6 +89,8 @@ def test_the_deepest_nesting():
 REFUSED = {
     "devices": (gathering(f"x = {2**24 + 1}", (4,), "x"), "more than 16777216 devices"),
     "devices_that_wrap": (gathering(f"x = {2**32}, y = {2**32}", (4,), "x"), "more than 16777216"),
+    "size_that_wraps": (gathering("x = 2", (2**40, 2**40), "x_"), "bytes"),
+    "largest_dim": (gathering("x = 2", (2**63 - 1,), "x"), "bytes"),
     "nesting": (nested(100_000), "brackets nest more than 256 deep"),
     "inlined_ops": (calling(40, 2, "arith.negf"), "more than 20000000 ops"),
 }

@@ -1,5 +1,6 @@
 """The settings that steer the solver: `memory_limit`, `max_bytes` and `machine`."""
 
+import functools
 import re
 
 import jax
@@ -120,3 +121,25 @@ def test_refuses_a_bad_setting(settings, message):
 def test_refuses_a_bad_machine(speeds):
     with pytest.raises(dtensor.Error, match="Machine: "):
         dtensor.Machine(*speeds)
+
+
+def test_a_checkpoint_lowers_the_peak_and_keeps_the_value():
+    def layer(x, w):
+        return jnp.tanh(jnp.tanh(x @ w) @ w.T)
+
+    def gradient(block):
+        def loss(weights, x):
+            return functools.reduce(block, weights, x).sum()
+
+        return jax.grad(loss)
+
+    rng = np.random.default_rng(0)
+    weights = list(rng.standard_normal((8, 8, 128), np.float32) / 8)
+    x = rng.standard_normal((512, 8), np.float32)
+    kept, recomputed = (
+        dtensor.jit(gradient(block), mesh={"x": 2}, in_shardings=(P(), P("x")))
+        for block in (layer, jax.checkpoint(layer))
+    )
+    assert recomputed.plan(weights, x).peak_memory < 0.5 * kept.plan(weights, x).peak_memory
+    for got, want in zip(recomputed(weights, x), gradient(layer)(weights, x), strict=True):
+        np.testing.assert_allclose(got, want, rtol=1e-3, atol=1e-3)

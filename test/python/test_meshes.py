@@ -4,7 +4,6 @@ import inspect
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +15,8 @@ from jax.sharding import PartitionSpec as P
 
 import dtensor
 from dtensor import Layout, Mesh, copy_to_mesh
+
+from .tools import ROOT
 
 A = Mesh({"x": 2}, name="a")
 B = Mesh({"y": 3}, devices=[4, 2, 3], name="b")
@@ -435,7 +436,7 @@ def test_a_device_in_two_meshes_counts_what_it_sends_in_both():
 
 
 def test_the_pipeline_example_learns_and_agrees_with_jax():
-    example = Path(__file__).parents[2] / "examples" / "pipeline.py"
+    example = ROOT / "examples" / "pipeline.py"
     result = subprocess.run([sys.executable, example], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stdout + result.stderr
     assert "all_reduce" in result.stdout

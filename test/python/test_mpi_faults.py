@@ -103,6 +103,7 @@ class TestFaults:
         errors = errors_of(finish(start(*rank("model.mlir"), ":", *rank("other.mlir"))))
         assert re.search(r"rank (0: .*differs from .* 1|1: .*differs from .* 0)", errors)
 
+    @pytest.mark.uninstrumented
     def test_too_little_memory(self):
         Path("model.mlir").write_text(model(result_bytes=2**31))
         small = rank("model.mlir", first=f"ulimit -d {2**20}")

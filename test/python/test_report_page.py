@@ -13,7 +13,9 @@ from jax.sharding import PartitionSpec as P
 import dtensor
 from dtensor.__main__ import main
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "megatron_mlp.mlir"
+from .tools import ROOT
+
+EXAMPLE = ROOT / "examples" / "megatron_mlp.mlir"
 STABLEHLO = """
 sdy.mesh @mesh = <["x"=4]>
 func.func @main(%a: tensor<8xf32> {sdy.sharding = #sdy.sharding<@mesh, [{"x"}]>})
@@ -116,7 +118,7 @@ def test_the_command_reports_on_many_source_lines_briefly(tmp_path, capfd):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        (b"\xff\x00 junk", [], "in.mlir:1:1: error"),
+        (b"\xff\x00 junk", [], "in.mlir: error: neither UTF-8 text nor MLIR bytecode"),
         (EXAMPLE.read_bytes(), ["--partition-options", "max-bytes=1"], "more than the 1 allowed"),
         (EXAMPLE.read_bytes(), ["--mesh", "x=2"], "is not StableHLO"),
         (EXAMPLE.read_bytes(), ["--html", "no/plan.html"], "cannot write"),

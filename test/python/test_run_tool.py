@@ -9,9 +9,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from .tools import BIN, opt, run
+from .tools import BIN, ROOT, opt, run
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "megatron_mlp.mlir"
+EXAMPLE = ROOT / "examples" / "megatron_mlp.mlir"
 
 SUBTRACT = """
 #rows = #dtensor.layout<#dtensor.mesh<x = 2>, [x, _]>
@@ -248,7 +248,7 @@ class TestCheck:
         done = run(SUM, "--inputs", "in.npy", "--check")
         assert done.returncode == 1
         assert done.stdout.endswith("check FAILED\n")
-        assert re.fullmatch(r"error: result 0 at \[\] is 0, expected [12]\n", done.stderr)
+        assert re.match(r"error: result 0 at \[\] is 0, expected [12], on device 0\n", done.stderr)
         assert run(SUM, "--inputs", "in.npy", "--check", "--tolerance=1").returncode == 0
 
     def test_copies_that_differ_fail(self):

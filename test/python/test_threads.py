@@ -80,3 +80,15 @@ def test_one_call_wins_a_donated_array():
         for future in set(futures) - {winner}:
             with pytest.raises(dtensor.Error, match="donated"):
                 future.result()
+
+
+def test_a_reader_of_a_donated_array_gets_its_value_or_an_error():
+    zeros = np.zeros(1 << 22, np.float32)
+    donate, read = split(lambda x: x + 1, donate_argnums=0), split(lambda x: x * 1)
+    read(zeros)
+    for _ in range(20):
+        (array,) = donate.place(zeros)
+        seen, donated = race(lambda index, array=array: (read, donate)[index](array), 2)
+        assert np.asarray(donated.result()).all()
+        if not isinstance(seen.exception(), dtensor.Error):
+            assert not np.asarray(seen.result()).any()

@@ -10,8 +10,8 @@ from jax.sharding import PartitionSpec as P
 import dtensor
 
 from .launch import mpirun, needs_mpi, slow
+from .tools import ROOT
 
-ROOT = Path(__file__).parents[2]
 X = np.arange(5, dtype=np.float32)
 
 

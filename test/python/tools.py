@@ -7,6 +7,7 @@ import dtensor
 
 # The package's files are links to the sources, so the path must not be resolved.
 BIN = Path(dtensor.__file__).absolute().parents[2] / "bin"
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def _call(tool: str, text: str, flags: tuple[str | Path, ...]) -> subprocess.CompletedProcess[str]:

@@ -4,15 +4,24 @@ if(NOT GTest_FOUND)
   return()
 endif()
 
+# The runtime's tests also make a program that builds in seconds, for the thread
+# sanitizer.
+add_library(DTensorRuntimeTests OBJECT BlasTest.cpp NpyTest.cpp RuntimeTest.cpp)
+target_link_libraries(DTensorRuntimeTests PUBLIC DTensorRuntime GTest::gtest_main)
+add_executable(dtensor-runtime-tests EXCLUDE_FROM_ALL)
+target_link_libraries(dtensor-runtime-tests PRIVATE DTensorRuntimeTests)
+
+add_library(DTensorDriverTests OBJECT CheckTest.cpp)
+target_link_libraries(DTensorDriverTests PUBLIC DTensorDriver GTest::gtest)
+dtensor_use_mlir(DTensorDriverTests)
+
 add_executable(dtensor-unittests
   ArenaPlannerTest.cpp
   AxisTest.cpp
   CostNetworkTest.cpp
   MinCutTest.cpp
-  NpyTest.cpp
   RelayoutPlannerTest.cpp
-  RuntimeTest.cpp
   WindowPlannerTest.cpp)
 target_link_libraries(dtensor-unittests PRIVATE
-  DTensorPlanner DTensorRuntime GTest::gtest_main)
+  DTensorDriverTests DTensorPlanner DTensorRuntimeTests)
 add_test(NAME unit COMMAND dtensor-unittests)

@@ -9,6 +9,7 @@
 #include "dtensor/Runtime/Executable.h"
 
 #include <gtest/gtest.h>
+#include <numeric>
 
 using namespace dtensor_runtime;
 
@@ -106,4 +107,76 @@ TEST(Reduce, NarrowFloatsRoundOnce) {
   reduce(ElementType::BFloat16, ReduceOp::Sum, 1, {bytes, bytes + 2, bytes + 4},
          {bytes});
   EXPECT_EQ(static_cast<float>(terms[0]), 258);
+}
+
+/// Makes collectives of sizes on both sides of what goes by mail, with no pause
+/// between them, and throws unless each gives the right elements.
+template <int64_t NumRanks>
+static void mixCollectives(std::byte **) {
+  std::minstd_rand engine;
+  int64_t rank = dtensorRank();
+  for (int64_t round = 0; round < 300; ++round) {
+    auto count = static_cast<int64_t>(engine() % (round % 3 == 0 ? 3000 : 40));
+    auto valueOf = [&](int64_t owner, int64_t index) {
+      return static_cast<float>(owner * 1000 + index + round);
+    };
+    auto sumOf = [&](int64_t index) {
+      return NumRanks * (valueOf(0, index) + valueOf(NumRanks - 1, index)) / 2;
+    };
+    std::vector<float> sent(count * NumRanks), got(sent.size());
+    for (size_t index = 0; index < sent.size(); ++index)
+      sent[index] = valueOf(rank, static_cast<int64_t>(index));
+    auto expect = [&](int64_t size, auto wanted) {
+      for (int64_t index = 0; index < size; ++index)
+        if (got[index] != wanted(index))
+          throw Error("wrong value in round " + std::to_string(round));
+    };
+
+    dtensorAllGather(sent.data(), got.data(), count, kFloat32, 0);
+    expect(count * NumRanks,
+           [&](int64_t i) { return valueOf(i / count, i % count); });
+    dtensorAllToAll(sent.data(), got.data(), count, kFloat32, 0);
+    expect(count * NumRanks, [&](int64_t i) {
+      return valueOf(i / count, rank * count + i % count);
+    });
+    dtensorReduceScatter(sent.data(), got.data(), count, kFloat32, kSum, 0);
+    expect(count, [&](int64_t i) { return sumOf(rank * count + i); });
+    got = sent;
+    dtensorAllReduce(got.data(), got.data(), count, kFloat32, kSum, 0);
+    expect(count, sumOf);
+  }
+}
+
+static Image getBareImage(Image::Function entry, int64_t numRanks) {
+  Image image;
+  image.devices.resize(numRanks);
+  std::iota(image.devices.begin(), image.devices.end(), 0);
+  image.stages = {{entry, image.devices, {}, {}}};
+  image.init = [](std::byte **) { dtensorCommSplit(nullptr, 0, 0); };
+  return image;
+}
+
+TEST(Runtime, CollectivesFollowEachOtherClosely) {
+  // Two ranks poll, if there are two cores, and many sleep.
+  Executable few(getBareImage(mixCollectives<2>, 2));
+  EXPECT_NO_THROW(few.run({}));
+  EXPECT_NO_THROW(few.run({}));
+  EXPECT_NO_THROW(Executable(getBareImage(mixCollectives<5>, 5)).run({}));
+}
+
+TEST(Runtime, AFlagStopsAnEndlessStep) {
+  static volatile int stop = 0;
+  auto spin = [](std::byte **) {
+    for (float value = 0;;) {
+      dtensorAllReduce(&value, &value, 1, kFloat32, kSum, 0);
+      if (dtensorRank() == 1)
+        __atomic_store_n(&stop, 1, __ATOMIC_RELAXED);
+    }
+  };
+  try {
+    Executable(getBareImage(spin, 2)).run({}, &stop);
+    FAIL();
+  } catch (const Error &error) {
+    EXPECT_STREQ(error.what(), "the step was interrupted");
+  }
 }

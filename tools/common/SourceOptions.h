@@ -7,7 +7,7 @@
 #ifndef DTENSOR_TOOLS_COMMON_SOURCEOPTIONS_H
 #define DTENSOR_TOOLS_COMMON_SOURCEOPTIONS_H
 
-#include "dtensor/Driver/Program.h"
+#include "dtensor/Driver/Compiler.h"
 #include "dtensor/Runtime/CommandLine.h"
 #include "dtensor/Runtime/Error.h"
 
@@ -15,13 +15,6 @@
 #include "llvm/Support/MemoryBuffer.h"
 
 namespace mlir::dtensor {
-
-template <typename T>
-T unwrap(llvm::Expected<T> expected) {
-  if (!expected)
-    throw dtensor_runtime::Diagnostics(llvm::toString(expected.takeError()));
-  return std::move(*expected);
-}
 
 /// Which program to compile, and for what.
 struct SourceOptions {

@@ -49,8 +49,19 @@ static MlirOptMainConfig getConfig() {
 /// Leaves a file as it was unless `write` succeeds.
 static llvm::Error writeWhole(StringRef path,
                               function_ref<llvm::Error(raw_ostream &)> write) {
-  if (!llvm::sys::fs::exists(path) || llvm::sys::fs::is_regular_file(path))
+  namespace fs = llvm::sys::fs;
+  if (path == "-" || !fs::exists(path))
     return llvm::writeToOutput(path, write);
+  // A link stays a link, and a file keeps its permissions.
+  if (SmallString<128> real;
+      fs::is_regular_file(path) && !fs::real_path(path, real)) {
+    llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(real);
+    if (llvm::Error error = llvm::writeToOutput(real, write))
+      return error;
+    return llvm::errorCodeToError(permissions
+                                      ? fs::setPermissions(real, *permissions)
+                                      : permissions.getError());
+  }
   std::error_code code;
   llvm::raw_fd_ostream device(path, code);
   return code ? llvm::createFileError(path, code) : write(device);

@@ -1,4 +1,4 @@
-//===- dtensor-run.cpp - Partitions, compiles and runs --------------------===//
+//===- dtensor-run.cpp - Partitions, compiles and runs a file -------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -12,32 +12,6 @@
 using namespace dtensor_runtime;
 using namespace mlir::dtensor;
 
-namespace {
-class Compiler final : public ImageSource {
-public:
-  explicit Compiler(const SourceOptions &options)
-      : code(options.code), program(options.load()) {}
-
-  Target getTarget() override { return code.target; }
-  std::vector<std::string> getRemarks() override {
-    return program->getRemarks();
-  }
-  std::vector<std::string> getEntries() override {
-    return llvm::ArrayRef(program->getEntries()).vec();
-  }
-  Image getImage(const std::string &entry) override {
-    return unwrap(program->compile(entry, code));
-  }
-  Image getReference(const std::string &entry) override {
-    return unwrap(program->compileReference(entry));
-  }
-
-private:
-  CodeOptions code;
-  std::unique_ptr<Program> program;
-};
-} // namespace
-
 int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   return runTool([&] {
@@ -50,7 +24,11 @@ int main(int argc, char **argv) {
     if (!line.parse(argc, argv))
       return true;
     source.code.setTarget(source.target, run.transport);
-    Compiler compiler(source);
+    source.code.isForThreads = run.transport.empty()
+                                   ? source.code.target != Target::Cuda
+                                   : run.transport == "threads";
+    std::unique_ptr<Program> program = source.load();
+    Compiler compiler(*program, source.code);
     return runPrograms(run, compiler);
   });
 }

@@ -1,4 +1,4 @@
-//===- Passes.td - Passes that generate CPU code --------------------------===//
+//===- Passes.td - Passes that generate code ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -35,12 +35,16 @@ def Fuse : Pass<"dtensor-fuse", "func::FuncOp"> {
     An elementwise op is computed inside its users if that repeats no work, or
     if it is cheap and reads no more memory than its result takes. Contractions
     absorb only transposes, so that they stay calls of BLAS. Takes linear time.
+    Removes every `dtensor.barrier`, as no CSE of tensors follows.
   }];
   let dependentDialects = kComputeDialects;
 }
 
 def LowerIndexing : Pass<"dtensor-lower-indexing", "func::FuncOp"> {
   let summary = "Lower scan, scatter and sort to loops on buffers";
+  let description = [{
+    A scatter applies its updates in order, and a sort is a stable merge sort.
+  }];
   let options = [
     Option<"threads", "threads", "bool", "false",
            "Give each independent column or row a trip of an scf.parallel">
@@ -60,10 +64,28 @@ def Bufferize : Pass<"dtensor-bufferize", "ModuleOp"> {
 
 def ForwardCopies : Pass<"dtensor-forward-copies", "func::FuncOp"> {
   let summary = "Compute values in the buffer that they would be copied to";
+  let description = [{
+    Removes a copy whose source dies in it, if its target is idle for as long as
+    the source lives.
+  }];
+}
+
+def UnfoldWindows : Pass<"dtensor-unfold-windows", "func::FuncOp"> {
+  let summary = "Turn convolutions into products of matrices of patches";
+  let description = [{
+    Copies the windows of an input into the rows of a matrix, one tile at a
+    time, so that the matrix stays in the cache. A convolution that uses each
+    copy only a few times, as a depthwise one does, stays a nest of loops.
+  }];
+  let dependentDialects = kComputeDialects;
 }
 
 def PackContractions : Pass<"dtensor-pack-contractions", "func::FuncOp"> {
   let summary = "Copy the operands that BLAS cannot read in place";
+  let description = [{
+    BLAS needs each operand of a contraction to be a matrix with one unit
+    stride. An operand that is none is packed into a buffer that is.
+  }];
   let dependentDialects = kComputeDialects;
 }
 
@@ -108,11 +130,24 @@ def PlanArena : Pass<"dtensor-plan-arena", "func::FuncOp"> {
 
 def ContractionsToBlas : Pass<"dtensor-contractions-to-blas", "ModuleOp"> {
   let summary = "Lower contractions of f32 and f64 to calls of BLAS";
+  let description = [{
+    Loops that the call cannot take run round it. A fill with zeros just before
+    the contraction becomes part of the call. Small products stay loops.
+  }];
   let options = [
     Option<"gpu", "gpu", "bool", "false", "Call the device's batched routine">
   ];
   let dependentDialects = !listconcat(kComputeDialects,
                                       ["::mlir::LLVM::LLVMDialect"]);
+}
+
+def PollLoops : Pass<"dtensor-poll-loops", "ModuleOp"> {
+  let summary = "Let the runtime stop a step on each trip of a long loop";
+  let description = [{
+    Calls the runtime in every `scf.while`, and in every `scf.for` that holds a
+    structured op. Loops over single elements are left alone.
+  }];
+  let dependentDialects = kComputeDialects;
 }
 
 def OutlineKernels : Pass<"dtensor-outline-kernels", "ModuleOp"> {

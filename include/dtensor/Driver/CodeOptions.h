@@ -22,6 +22,9 @@ struct CodeOptions {
   std::string gpuArch = "sm_80";
   /// LLVM's name for a CPU; empty for that of this machine.
   std::string cpu;
+  /// Whether each rank will be a thread. Too many are then refused before any
+  /// code is made.
+  bool isForThreads = false;
 };
 
 } // namespace mlir::dtensor

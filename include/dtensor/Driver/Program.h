@@ -20,6 +20,14 @@ namespace mlir::dtensor {
 
 struct NativeCode;
 
+/// What a project with ops of its own adds to the compiler.
+struct Extension {
+  /// Adds dialects and expanders. It goes first, so its expanders win.
+  std::function<void(DialectRegistry &)> registerDialects;
+  /// Adds passes that run on a per-device module before code is made of it.
+  std::function<void(OpPassManager &)> addLowering;
+};
+
 /// A module and its partitioned form. Errors come back as the text of MLIR's
 /// diagnostics, with their locations.
 ///
@@ -29,7 +37,8 @@ class Program {
 public:
   /// Parses text or bytecode, and runs `--dtensor-partition` with `options`.
   static llvm::Expected<std::unique_ptr<Program>>
-  create(std::unique_ptr<llvm::MemoryBuffer> source, StringRef options = "");
+  create(std::unique_ptr<llvm::MemoryBuffer> source, StringRef options = "",
+         Extension extension = {});
 
   ModuleOp getGlobalModule() { return *global; }
   ModuleOp getLocalModule() { return *local; }
@@ -54,6 +63,15 @@ public:
   /// a per-device function with no optimization.
   llvm::Expected<dtensor_runtime::Image> compileReference(StringRef entry = "");
 
+  /// A copy of the global function `entry` alone, with its calls inlined and,
+  /// on one mesh, its layouts chosen. Null for a per-device function.
+  llvm::Expected<OwningOpRef<ModuleOp>> isolate(StringRef entry);
+
+  /// Compiles an edited result of `isolate`, which keeps the layouts that it
+  /// has; and its reference.
+  llvm::Expected<std::pair<dtensor_runtime::Image, dtensor_runtime::Image>>
+  compileVariant(ModuleOp variant, const CodeOptions &options);
+
   /// The contents of an object file for `linkProgram`.
   llvm::Expected<std::string> emitObject(StringRef entry,
                                          const CodeOptions &options,
@@ -64,7 +82,7 @@ public:
 private:
   /// Takes the code of an image.
   using Emit = function_ref<llvm::Error(NativeCode, dtensor_runtime::Image &)>;
-  Program();
+  explicit Program(Extension extension);
 
   /// Runs `action`, and turns the diagnostics of its failure into an error.
   llvm::Error diagnose(function_ref<LogicalResult()> action);
@@ -76,9 +94,13 @@ private:
   llvm::Expected<dtensor_runtime::Image> lower(ModuleOp module, StringRef entry,
                                                const CodeOptions &options,
                                                Emit emit);
-  llvm::Expected<dtensor_runtime::Image>
-  lowerReference(StringRef entry, CodeOptions options, Emit emit);
+  llvm::Expected<dtensor_runtime::Image> lowerReference(ModuleOp module,
+                                                        StringRef entry,
+                                                        CodeOptions options,
+                                                        Emit emit);
 
+  Extension extension;
+  PartitionOptions partitionOptions;
   MLIRContext context;
   llvm::SourceMgr sources;
   OwningOpRef<ModuleOp> global, local;

@@ -85,6 +85,10 @@ struct LoweringOptions : PassPipelineOptions<LoweringOptions> {
 /// A global program to a per-device program, with no optimization.
 void buildExpansionPipeline(OpPassManager &pm);
 
+/// The part of `--dtensor-partition` that ends with all layouts chosen.
+void buildLayoutPipeline(OpPassManager &pm, const PartitionOptions &options,
+                         double memoryPrice = 0);
+
 /// `--dtensor-partition`: a global program to an optimized per-device program.
 void buildPartitionPipeline(OpPassManager &pm, const PartitionOptions &options);
 

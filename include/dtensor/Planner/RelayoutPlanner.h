@@ -69,6 +69,7 @@ private:
   };
 
   std::unordered_map<Problem, RelayoutPlan, ProblemHash> plans;
+  unsigned numLongSearches = 0;
 };
 
 /// The elements that one device sends in a step of `kind` from `from` to `to`.

@@ -23,6 +23,9 @@ struct RankStats {
   double seconds = 0, communicationSeconds = 0;
 };
 
+/// Another thread, or a signal handler, stops a step by making this nonzero.
+using StopFlag = const volatile int *;
+
 /// Runs the ranks of an `Image` that this process holds, a thread for each. All
 /// the processes of the world must make, and run, the same executables in the
 /// same order. Calls from several threads take turns.
@@ -36,7 +39,10 @@ public:
 
   /// Throws if an argument does not fit, or if a rank fails. Donated arguments
   /// are deleted.
-  std::vector<ShardedArray> run(const std::vector<ShardedArray *> &arguments);
+  std::vector<ShardedArray> run(const std::vector<ShardedArray *> &arguments,
+                                StopFlag stop = nullptr);
+  /// The same, for arguments that are not needed again.
+  std::vector<ShardedArray> consume(std::vector<ShardedArray> arguments);
 
   /// For each device, in the last step. Those of other processes show zeros.
   std::vector<RankStats> getStats() const;

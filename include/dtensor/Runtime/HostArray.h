@@ -76,8 +76,9 @@ struct HostArray {
 /// Describes the first element at which `got` differs from `want`; empty if
 /// none does. Integers must be equal. Floats may differ by `tolerance` times
 /// the largest finite magnitude in `want`, and must be NaN or infinite alike.
+/// `where` gets the position of the element.
 std::string findDifference(const HostArray &got, const HostArray &want,
-                           double tolerance);
+                           double tolerance, Shape *where = nullptr);
 
 /// What reordering the sums of a program typically stays within.
 double getDefaultTolerance(ElementType type);

@@ -55,6 +55,9 @@ protected:
   int64_t process = 0, numProcesses = 1;
 };
 
+/// Why the threads transport cannot run this many ranks; empty if it can.
+std::string checkNumThreads(size_t numRanks);
+
 } // namespace dtensor_runtime
 
 /// The entry points of the optional transports. Each is either linked into the

@@ -19,6 +19,14 @@ defvar kLocalDialects = [
   "::mlir::tensor::TensorDialect"
 ];
 
+def CheckLimits : Pass<"dtensor-check-limits", "ModuleOp"> {
+  let summary = "Refuse tensors that are too large, and loops that nest too deep";
+  let description = [{
+    A tensor may have 64 dims and 2^60 bytes, and loops may nest 16 deep. The
+    later passes rely on that.
+  }];
+}
+
 def InlineCalls : Pass<"dtensor-inline-calls", "ModuleOp"> {
   let summary = "Inline calls, keeping the layouts that callees declare";
   let description = [{
@@ -162,6 +170,10 @@ def GatherAgain : Pass<"dtensor-gather-again", "func::FuncOp"> {
 
 def CheckBudget : Pass<"dtensor-check-budget", "ModuleOp"> {
   let summary = "Fail if a device sends too much, naming the largest collectives";
+  let description = [{
+    Counts the bytes of a per-device program as the report does, and changes
+    nothing.
+  }];
   let options = [
     Option<"maxBytes", "max-bytes", "int64_t", "0",
            "The most bytes that a device may send in a call">

@@ -5,16 +5,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Dialect/Versions.h"
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
-
-/// Raised whenever the encoding of an attribute or an op changes. The reader
-/// keeps reading every earlier version.
-static constexpr uint64_t kVersion = 1;
 
 namespace {
 /// Stored in files: add codes, and never renumber one.
@@ -114,9 +111,8 @@ static void write(LayoutAttr layout, DialectBytecodeWriter &writer) {
 }
 
 namespace {
-struct DTensorBytecodeInterface : BytecodeDialectInterface {
-  explicit DTensorBytecodeInterface(Dialect *dialect)
-      : BytecodeDialectInterface(dialect) {}
+struct DTensorBytecodeInterface : VersionedBytecode<1> {
+  using VersionedBytecode::VersionedBytecode;
 
   Attribute readAttribute(DialectBytecodeReader &reader) const override {
     uint64_t code = 0;
@@ -144,24 +140,6 @@ struct DTensorBytecodeInterface : BytecodeDialectInterface {
           return success();
         })
         .Default(failure());
-  }
-
-  void writeVersion(DialectBytecodeWriter &writer) const override {
-    writer.writeVarInt(kVersion);
-  }
-
-  std::unique_ptr<DialectVersion>
-  readVersion(DialectBytecodeReader &reader) const override {
-    uint64_t version = 0;
-    if (failed(reader.readVarInt(version)))
-      return nullptr;
-    if (version > kVersion) {
-      reader.emitError() << "this file needs version " << version
-                         << " of the dtensor dialect, and this is version "
-                         << kVersion;
-      return nullptr;
-    }
-    return std::make_unique<DialectVersion>();
   }
 };
 } // namespace

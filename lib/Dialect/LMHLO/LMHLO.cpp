@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Dialect/LMHLO/LMHLO.h"
+#include "dtensor/Dialect/Versions.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -22,6 +23,7 @@ void LMHLODialect::initialize() {
 #define GET_OP_LIST
 #include "dtensor/Dialect/LMHLO/LMHLOOps.cpp.inc"
       >();
+  addInterfaces<dtensor::VersionedBytecode<1>>();
 }
 
 Type lmhlo::getScalarType(Type type) {

@@ -6,6 +6,7 @@
 
 #include "dtensor/Dialect/NCCL/NCCL.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/Versions.h"
 
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -63,6 +64,7 @@ static LogicalResult verifyCollective(OpT op, SymbolTableCollection &symbols) {
 #include "dtensor/Dialect/NCCL/NCCLOps.cpp.inc"
 
 void NCCLDialect::initialize() {
+  addInterfaces<dtensor::VersionedBytecode<1>>();
   addTypes<EventType>();
   addOperations<
 #define GET_OP_LIST

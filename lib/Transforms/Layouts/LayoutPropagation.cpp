@@ -161,7 +161,8 @@ static LogicalResult chooseLayouts(ModuleOp module,
 
   for (auto [function, mesh] : functions) {
     std::optional<Solver> solver;
-    if (options && mesh.getNumDevices() > 1)
+    if (options && mesh.getNumDevices() > 1 &&
+        mesh.getAllAxes().size() <= Solver::kMaxAxes)
       solver.emplace(function, mesh, propagator, *options);
     bool isImproved = solver && solver->run();
     LayoutWriter writer(function, mesh, propagator);

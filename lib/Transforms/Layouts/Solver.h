@@ -29,6 +29,8 @@ struct SolverOptions {
 /// The solver decides for one mesh axis at a time, which keeps the choices few.
 class Solver {
 public:
+  /// With more mesh axes than this, pricing the relayouts would take minutes.
+  static constexpr size_t kMaxAxes = 8;
   /// Reads the function, which must not change until `write`.
   Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
          const SolverOptions &options);

@@ -25,6 +25,7 @@ static void unpartition(func::FuncOp function) {
   function.walk([](Operation *op) {
     op->removeAttr(DTensorDialect::kMeshAttr);
     op->removeAttr(DTensorDialect::kMeshesAttr);
+    op->removeAttr(DTensorDialect::kSplitAttr);
     if (isa<LayoutOp>(op) || isCopy(op)) {
       op->getResult(0).replaceAllUsesWith(op->getOperand(0));
       op->erase();

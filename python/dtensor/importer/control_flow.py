@@ -13,7 +13,6 @@ from dtensor.importer.rewriting import (
     Value,
     Values,
     body_of,
-    forward_operands,
     inline_block,
     is_used,
     producer,
@@ -203,9 +202,20 @@ def _emit_branches(
     return list(branch.results)
 
 
+def _rewrite_barrier(op: ir.Operation) -> Values:
+    """Hides the operands that other ops read too, as only those ops could be merged with."""
+
+    def hide(operand: Value) -> Value:
+        if len(list(operand.uses)) == 1 or producer(operand, "stablehlo.constant"):
+            return operand
+        return build.value("dtensor.barrier", [operand], operand.type)
+
+    return list(map(hide, op.operands))
+
+
 REWRITES: dict[str, Rewrite] = {
     "stablehlo.case": _rewrite_case,
     "stablehlo.if": _rewrite_if,
-    "stablehlo.optimization_barrier": forward_operands,
+    "stablehlo.optimization_barrier": _rewrite_barrier,
     "stablehlo.while": _rewrite_while,
 }

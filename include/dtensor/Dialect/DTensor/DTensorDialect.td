@@ -19,12 +19,12 @@ def DTensor_Dialect : Dialect {
     blocks and communicates through collectives. `--dtensor-partition` turns the
     first into the second.
 
-    The dialect defines these attributes for functions:
+    The dialect defines these discardable attributes:
 
     | Attribute | On | Meaning |
     |---|---|---|
     | `dtensor.mesh` | function, op | The mesh it runs on, where no layout says so |
-    | `dtensor.meshes` | op | From mesh propagation: the meshes that each run it |
+    | `dtensor.meshes` | op | From mesh propagation: the meshes that each run it, or none. No pass reads it |
     | `dtensor.associative` | linalg reduction | Its body only combines, and may be applied in any grouping |
     | `dtensor.split` | op | From the solver: the axes of each factor of its rule |
     | `dtensor.repeat` | `all_gather` | A number that keeps CSE from merging it with its first run |

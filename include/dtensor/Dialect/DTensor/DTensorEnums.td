@@ -11,7 +11,7 @@ include "mlir/IR/EnumAttr.td"
 
 // Bytecode stores these numbers: add cases, and never renumber one.
 
-def DTensor_Reduction : I32EnumAttr<"Reduction", "reduction", [
+def DTensor_Reduction : I32EnumAttr<"Reduction", "kind of reduction", [
     I32EnumAttrCase<"Sum", 0, "sum">,
     I32EnumAttrCase<"Prod", 1, "prod">,
     I32EnumAttrCase<"Min", 2, "min">,

@@ -53,4 +53,22 @@ def DTensor_RelayoutOp : DTensor_ConstraintOp<"relayout"> {
   let assemblyFormat = "$input `to` $layout attr-dict `:` type($result)";
 }
 
+def DTensor_BarrierOp
+    : DTensor_Op<"barrier", [Pure, AllTypesMatch<["input", "result"]>]> {
+  let summary = "keeps a recomputation apart from its first run";
+  let description = [{
+    Returns its operand, in any layout, as a value that CSE takes for another.
+    So what is computed from it is computed again, and need not be kept in
+    memory meanwhile. It stays in a per-device program until ops are fused.
+
+    ```mlir
+    %1 = dtensor.barrier %0 : tensor<8x8xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$input);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$input attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
 #endif // DTENSOR_DIALECT_DTENSOR_LAYOUTOPS_TD

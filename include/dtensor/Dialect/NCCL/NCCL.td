@@ -102,7 +102,7 @@ def NCCL_AllGatherOp : NCCL_CollectiveOp<"all_gather"> {
 }
 
 def NCCL_AllToAllOp : NCCL_CollectiveOp<"all_to_all"> {
-  let summary = "`ncclAlltoAll`; `count` is what each rank sends each other";
+  let summary = "`ncclAlltoAll`; `count` is what a rank sends to each rank";
 }
 
 def NCCL_BroadcastOp : NCCL_CollectiveOp<"broadcast"> {

@@ -1,0 +1,51 @@
+//===- Check.h - Comparing a program with its reference -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef DTENSOR_RUNTIME_CHECK_H
+#define DTENSOR_RUNTIME_CHECK_H
+
+#include "dtensor/Runtime/Executable.h"
+#include "dtensor/Runtime/ImageSource.h"
+
+namespace dtensor_runtime {
+
+/// The results of a step, brought to the host.
+class Outcome {
+public:
+  Outcome() = default;
+  /// All the processes of a run must do this together. One that is not to
+  /// `keep` the values only helps the others.
+  explicit Outcome(const std::vector<ShardedArray> &results, bool keep = true,
+                   bool compareCopies = true);
+
+  /// For each result, how it differs from `expected` or from its own copies, if
+  /// it does.
+  std::vector<std::string> compare(const std::vector<ShardedArray> &expected,
+                                   double tolerance) const;
+
+  std::vector<HostArray> values;
+
+private:
+  std::vector<TensorSpec> specs;
+  std::vector<std::string> drifts;
+};
+
+struct Check {
+  /// Returns the errors of `outcome`, if it has any, and then a note that names
+  /// the first op to diverge. The reference and the search run in this process.
+  std::vector<std::string> run(const Outcome &outcome) const;
+
+  ImageSource &source;
+  std::string entry;
+  /// Places the same arguments for any version of the program.
+  std::function<std::vector<ShardedArray>(const Executable &)> placeInputs;
+  /// Negative for the default of each element type.
+  double tolerance;
+};
+
+} // namespace dtensor_runtime
+
+#endif // DTENSOR_RUNTIME_CHECK_H
