@@ -14,8 +14,9 @@
 using namespace dtensor_runtime;
 using Kind = Call::Kind;
 
-/// By mail, each member reads all that the others send.
-static constexpr size_t kMaxMembersByMail = 16;
+/// By mail, each member reads all that the others send. Past a few cache lines,
+/// that costs more than the meeting that it saves.
+static constexpr size_t kMaxMembersByMail = 16, kMaxBytesFromEach = 512;
 
 static size_t align(size_t size) { return (size + 15) / 16 * 16; }
 
@@ -150,10 +151,13 @@ void SharedGroup::runInPlace(int64_t rank, size_t member, const Call *begin,
 
 void SharedGroup::run(int64_t rank, size_t member, const Call *begin,
                       const Call *end) {
-  size_t bytes = 0;
-  for (const Call *call = begin; call != end; ++call)
-    bytes += align(getSentBytes(*call));
-  if (bytes <= sizeof(Mailbox::data) && !members[member].mailboxes.empty())
+  size_t sent = 0, fromEach = 0;
+  for (const Call *call = begin; call != end; ++call) {
+    sent += align(getSentBytes(*call));
+    fromEach += call->getBytes();
+  }
+  if (sent <= sizeof(Mailbox::data) && fromEach <= kMaxBytesFromEach &&
+      !members[member].mailboxes.empty())
     runByMail(rank, member, begin, end);
   else
     runInPlace(rank, member, begin, end);

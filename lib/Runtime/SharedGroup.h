@@ -31,7 +31,7 @@ private:
   struct alignas(64) Mailbox {
     Event numFilled;
     uint64_t hashOfCalls = 0;
-    alignas(16) std::byte data[8 << 10];
+    alignas(16) std::byte data[1 << 10];
   };
 
   struct alignas(64) Member {

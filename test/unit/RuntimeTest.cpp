@@ -116,7 +116,7 @@ static void mixCollectives(std::byte **) {
   std::minstd_rand engine;
   int64_t rank = dtensorRank();
   for (int64_t round = 0; round < 300; ++round) {
-    auto count = static_cast<int64_t>(engine() % (round % 3 == 0 ? 3000 : 40));
+    auto count = static_cast<int64_t>(engine() % (round % 3 == 0 ? 1000 : 140));
     auto valueOf = [&](int64_t owner, int64_t index) {
       return static_cast<float>(owner * 1000 + index + round);
     };

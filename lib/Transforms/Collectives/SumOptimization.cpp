@@ -61,6 +61,15 @@ static void explain(const Placement &placement) {
 }
 
 namespace {
+/// The options under which a function cannot be improved. As an analysis, this
+/// lasts until a pass changes the function.
+struct Settled {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Settled)
+
+  explicit Settled(Operation *) {}
+  std::optional<std::tuple<bool, bool, bool>> options;
+};
+
 struct AllReduceSumOptimizationPass
     : dtensor::impl::AllReduceSumOptimizationBase<
           AllReduceSumOptimizationPass> {
@@ -80,9 +89,13 @@ struct AllReduceSumOptimizationPass
 
   void runOnOperation() override {
     auto &uniformity = getAnalysis<Uniformity>();
+    std::tuple<bool, bool, bool> options(sumReordering, lazyLoopReduce,
+                                         reorderFloatSums);
+    bool changed =
+        std::exchange(getAnalysis<Settled>().options, options) != options;
     // Each rewrite lowers the cost that the cuts minimize, so this ends.
     int64_t rounds = 0;
-    for (bool changed = true; changed; ++rounds) {
+    for (; changed; ++rounds) {
       changed = false;
       for (auto &[reducer, isInLoop] : findCandidates(getOperation())) {
         if (lazyLoopReduce && isInLoop)
@@ -92,8 +105,8 @@ struct AllReduceSumOptimizationPass
           changed |= improve(uniformity, reducer, Reach::Block);
       }
     }
-    markAnalysesPreserved<Uniformity>();
-    if (rounds == 1)
+    markAnalysesPreserved<Settled, Uniformity>();
+    if (rounds <= 1)
       markAllAnalysesPreserved();
     if (remarks)
       explainNearMisses(getOperation(), sumReordering, lazyLoopReduce,
