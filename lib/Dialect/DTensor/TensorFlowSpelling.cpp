@@ -292,7 +292,9 @@ std::optional<std::string> tensorflow::spell(MeshAttr mesh) {
       return std::nullopt;
     dims.push_back(llvm::formatv("{0}={1}", axis.getValue(), size));
   }
-  if (!isPlain(name))
+  // The spelling names every device, wherever the mesh is printed.
+  constexpr int64_t maxListed = 1 << 16;
+  if (!isPlain(name) || mesh.getNumDevices() > maxListed)
     return std::nullopt;
   for (int64_t position : llvm::seq(mesh.getNumDevices())) {
     ids.push_back(std::to_string(mesh.getDeviceId(position)));
