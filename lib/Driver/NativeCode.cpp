@@ -7,7 +7,7 @@
 #include "NativeCode.h"
 #include "GpuKernels.h"
 #include "dtensor/Codegen/Passes.h"
-#include "dtensor/Conversion/Passes.h"
+#include "dtensor/Utils/Buffers.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Windows.h"
+#include "dtensor/Planner/WindowPlanner.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 

@@ -13,9 +13,6 @@
 
 namespace mlir::dtensor {
 
-/// The function that `--convert-nccl-to-runtime` adds.
-inline constexpr StringLiteral kInitFunction = "dtensor.init";
-
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "dtensor/Conversion/Passes.h.inc"

@@ -55,6 +55,9 @@ Operation *createRuntimeCall(OpBuilder &builder, Location loc,
                              SymbolTable &symbols, StringRef name,
                              ValueRange arguments, TypeRange results = {});
 
+/// The function that splits the communicators, which the runtime calls once.
+inline constexpr StringLiteral kInitFunction = "dtensor.init";
+
 } // namespace mlir::dtensor
 
 #endif // DTENSOR_UTILS_BUFFERS_H

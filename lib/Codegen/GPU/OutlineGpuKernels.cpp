@@ -11,7 +11,6 @@
 #include "../KernelTable.h"
 #include "Threads.h"
 #include "dtensor/Codegen/Passes.h"
-#include "dtensor/Conversion/Passes.h"
 #include "dtensor/Utils/Buffers.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"

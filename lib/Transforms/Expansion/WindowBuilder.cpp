@@ -7,6 +7,7 @@
 #include "WindowBuilder.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Planner/WindowPlanner.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 

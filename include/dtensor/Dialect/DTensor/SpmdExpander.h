@@ -9,7 +9,7 @@
 
 #include "dtensor/Dialect/DTensor/Channels.h"
 #include "dtensor/Dialect/DTensor/OpRule.h"
-#include "dtensor/Planner/WindowPlanner.h"
+#include "dtensor/Support/Window.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/SymbolTable.h"
