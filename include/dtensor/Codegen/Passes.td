@@ -23,6 +23,10 @@ defvar kComputeDialects = [
 def LowerToGenerics : Pass<"dtensor-lower-to-generics", "func::FuncOp"> {
   let summary = "Express computation as linalg.generic";
   let description = [{
+    Named `linalg` ops, elementwise ops on tensors and `dtensor.gather` become
+    `linalg.generic`, so that fusion has one op to work on. Pads, concatenations
+    and packs are decomposed first.
+
     Sums of `bf16` or `f16` are made to accumulate in `f32`: taken literally, a
     `bf16` product sums 1024 ones to 256.
   }];
@@ -92,6 +96,10 @@ def PackContractions : Pass<"dtensor-pack-contractions", "func::FuncOp"> {
 def SinkWaits : Pass<"dtensor-sink-waits", "func::FuncOp"> {
   let summary = "Wait for each collective only when its buffers are needed";
   let description = [{
+    Moves each `nccl.wait` to just before the first op of its block that may
+    touch one of its buffers, so that the ops in between overlap with the call.
+    A wait stays where it is if not all the aliases of a buffer are known.
+
     Runs before the arena is planned, as the buffers then live longer.
   }];
 }

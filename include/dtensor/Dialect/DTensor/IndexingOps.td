@@ -159,6 +159,14 @@ def DTensor_ScanOp : DTensor_Op<"scan", [
 def DTensor_YieldOp : DTensor_Op<"yield", [
     Pure, Terminator, ParentOneOf<["ScanOp", "ScatterOp", "SortOp"]>]> {
   let summary = "ends the region of a scan, a scatter or a sort";
+  let description = [{
+    Gives the combined element of a scan or a scatter, or the `i1` with which a
+    sort compares.
+
+    ```mlir
+    dtensor.yield %sum : f32
+    ```
+  }];
   let arguments = (ins AnyType:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
   let hasVerifier = 0;

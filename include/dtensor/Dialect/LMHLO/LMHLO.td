@@ -50,6 +50,16 @@ def LMHLO_AllReduceOp : LMHLO_GroupOp<"all_reduce"> {
   let description = [{
     The region combines two scalars.
 
+    ```mlir
+    "lmhlo.all_reduce"(%in, %out) <{
+      replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>
+    }> ({
+    ^bb0(%a: f32, %b: f32):
+      %sum = arith.addf %a, %b : f32
+      lmhlo.return %sum : f32
+    }) : (memref<4xf32>, memref<4xf32>) -> ()
+    ```
+
     Constraints:
     - Each output has the shape of its input, and all have one element type.
   }];
@@ -62,6 +72,17 @@ def LMHLO_ReduceScatterOp
   let description = [{
     The region combines two scalars.
 
+    ```mlir
+    "lmhlo.reduce_scatter"(%in, %half) <{
+      replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>,
+      scatter_dimension = 0
+    }> ({
+    ^bb0(%a: f32, %b: f32):
+      %sum = arith.addf %a, %b : f32
+      lmhlo.return %sum : f32
+    }) : (memref<4xf32>, memref<2xf32>) -> ()
+    ```
+
     Constraints:
     - Each input is one output for each member, joined along the dim.
     - All buffers have one element type.
@@ -73,6 +94,15 @@ def LMHLO_AllGatherOp
     : LMHLO_GroupOp<"all_gather", (ins I64Attr:$all_gather_dimension)> {
   let summary = "concatenates the members' inputs";
   let description = [{
+    Block `k` of an output, along the dim, is the input of member `k`.
+
+    ```mlir
+    "lmhlo.all_gather"(%half, %out) <{
+      replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>,
+      all_gather_dimension = 0
+    }> : (memref<2xf32>, memref<4xf32>) -> ()
+    ```
+
     Constraints:
     - Each output is one input for each member, joined along the dim.
   }];
@@ -84,6 +114,13 @@ def LMHLO_AllToAllOp
   let description = [{
     Block `k` of an output is what member `k` sent. With no `split_dimension`,
     input `k` goes to member `k`, and output `k` comes from it.
+
+    ```mlir
+    "lmhlo.all_to_all"(%in, %out) <{
+      replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>,
+      split_dimension = 0
+    }> : (memref<4xf32>, memref<4xf32>) -> ()
+    ```
 
     Constraints:
     - Each output has the shape of its input, and the group divides the dim.
@@ -98,6 +135,14 @@ def LMHLO_AllToAllOp
 def LMHLO_BroadcastOp : LMHLO_GroupOp<"collective_broadcast"> {
   let summary = "copies the first member's inputs to every member's outputs";
   let description = [{
+    The first member is the first in its row of `replica_groups`.
+
+    ```mlir
+    "lmhlo.collective_broadcast"(%in, %out) <{
+      replica_groups = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>
+    }> : (memref<4xf32>, memref<4xf32>) -> ()
+    ```
+
     Constraints:
     - Each output has the shape of its input.
   }];
@@ -109,6 +154,12 @@ def LMHLO_CollectivePermuteOp : LMHLO_Op<"collective_permute", [
   let summary = "copies each source's input to its target's output";
   let description = [{
     A replica that is no target gets zeros.
+
+    ```mlir
+    "lmhlo.collective_permute"(%in, %out) <{
+      source_target_pairs = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>
+    }> : (memref<4xf32>, memref<4xf32>) -> ()
+    ```
 
     Constraints:
     - The pairs are rows of two replicas, and no source or target is repeated.
@@ -125,6 +176,12 @@ def LMHLO_SendOp : LMHLO_Op<"send", [MemoryEffects<[MemWrite]>]> {
     Blocks until the target reaches its `lmhlo.recv`. A replica that is no
     source does nothing.
 
+    ```mlir
+    "lmhlo.send"(%in) <{
+      source_target_pairs = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>
+    }> : (memref<4xf32>) -> ()
+    ```
+
     Constraints:
     - Those of `lmhlo.collective_permute`.
   }];
@@ -139,6 +196,12 @@ def LMHLO_RecvOp : LMHLO_Op<"recv", [MemoryEffects<[MemWrite]>]> {
     The other end of `lmhlo.send`. A replica that is no target leaves its buffer
     as it is.
 
+    ```mlir
+    "lmhlo.recv"(%out) <{
+      source_target_pairs = dense<[[0, 1], [2, 3]]> : tensor<2x2xi64>
+    }> : (memref<4xf32>) -> ()
+    ```
+
     Constraints:
     - Those of `lmhlo.collective_permute`.
   }];
@@ -149,6 +212,13 @@ def LMHLO_RecvOp : LMHLO_Op<"recv", [MemoryEffects<[MemWrite]>]> {
 
 def LMHLO_ReplicaIdOp : LMHLO_Op<"replica_id", [Pure]> {
   let summary = "the replica that runs the op";
+  let description = [{
+    Replicas count from 0, as in the tables of groups and pairs.
+
+    ```mlir
+    %id = lmhlo.replica_id
+    ```
+  }];
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
 }
@@ -156,12 +226,32 @@ def LMHLO_ReplicaIdOp : LMHLO_Op<"replica_id", [Pure]> {
 def LMHLO_TerminatorOp : LMHLO_Op<"terminator", [
     Pure, Terminator, HasParent<"func::FuncOp">]> {
   let summary = "ends a function, as `func.return` does";
+  let description = [{
+    Accepted so that functions written for XLA's dialect can be read.
+
+    ```mlir
+    "lmhlo.terminator"() : () -> ()
+    ```
+
+    Constraints:
+    - The function has no results.
+  }];
   let hasVerifier = 1;
 }
 
 def LMHLO_ReturnOp : LMHLO_Op<"return", [
     Pure, Terminator, ParentOneOf<["AllReduceOp", "ReduceScatterOp"]>]> {
   let summary = "ends the region of a reduction";
+  let description = [{
+    Gives the combination of the two arguments of the region.
+
+    ```mlir
+    lmhlo.return %sum : f32
+    ```
+
+    Constraints:
+    - The value has the type of those arguments.
+  }];
   let arguments = (ins AnyType:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }

@@ -86,27 +86,82 @@ def NCCL_AllReduceOp
     : NCCL_CollectiveOp<"all_reduce", (ins NCCL_ReduceOp:$op), "$op"> {
   let summary = "`ncclAllReduce`";
   let description = [{
+    Every rank of the communicator gets the elementwise reduction of their
+    `send` buffers.
+
     ```mlir
     nccl.all_reduce sum %in, %out count 6 float32 on @rows : memref<6xf32>, memref<6xf32>
     ```
+
+    Constraints:
+    - `comm` names an `nccl.comm`.
+    - Each buffer has room for `count` values.
   }];
 }
 
 def NCCL_ReduceScatterOp
     : NCCL_CollectiveOp<"reduce_scatter", (ins NCCL_ReduceOp:$op), "$op"> {
   let summary = "`ncclReduceScatter`; `count` is what each rank receives";
+  let description = [{
+    Reduces the `send` buffers elementwise, and gives block `k` of the result to
+    rank `k` of the communicator.
+
+    ```mlir
+    nccl.reduce_scatter max %in, %half count 3 float32 on @rows : memref<6xf32>, memref<3xf32>
+    ```
+
+    Constraints:
+    - `comm` names an `nccl.comm`.
+    - `recv` has room for `count` values, and `send` for that many for each
+      rank.
+  }];
 }
 
 def NCCL_AllGatherOp : NCCL_CollectiveOp<"all_gather"> {
   let summary = "`ncclAllGather`; `count` is what each rank sends";
+  let description = [{
+    Block `k` of every `recv` buffer is what rank `k` of the communicator sent.
+
+    ```mlir
+    nccl.all_gather %half, %out count 12 uint8 on @rows : memref<3xf32>, memref<6xf32>
+    ```
+
+    Constraints:
+    - `comm` names an `nccl.comm`.
+    - `send` has room for `count` values, and `recv` for that many for each
+      rank.
+  }];
 }
 
 def NCCL_AllToAllOp : NCCL_CollectiveOp<"all_to_all"> {
   let summary = "`ncclAlltoAll`; `count` is what a rank sends to each rank";
+  let description = [{
+    Block `k` of `send` goes to rank `k` of the communicator, and block `k` of
+    `recv` comes from it.
+
+    ```mlir
+    nccl.all_to_all %in, %out count 3 int32 on @rows : memref<6xf32>, memref<6xf32>
+    ```
+
+    Constraints:
+    - `comm` names an `nccl.comm`.
+    - Each buffer has room for `count` values for each rank.
+  }];
 }
 
 def NCCL_BroadcastOp : NCCL_CollectiveOp<"broadcast"> {
   let summary = "`ncclBroadcast` from the first rank of the communicator";
+  let description = [{
+    Copies the first rank's `send` buffer to every rank's `recv` buffer.
+
+    ```mlir
+    nccl.broadcast %in, %out count 6 float32 on @rows : memref<6xf32>, memref<6xf32>
+    ```
+
+    Constraints:
+    - `comm` names an `nccl.comm`.
+    - Each buffer has room for `count` values.
+  }];
 }
 
 class NCCL_PeerOp<string mnemonic, MemoryEffect effect>
@@ -126,10 +181,31 @@ class NCCL_PeerOp<string mnemonic, MemoryEffect effect>
 
 def NCCL_SendOp : NCCL_PeerOp<"send", MemRead> {
   let summary = "`ncclSend` on the communicator of all ranks";
+  let description = [{
+    Sends `count` values to the rank `peer`, which must reach an `nccl.recv` of
+    as many.
+
+    ```mlir
+    nccl.send %in count 6 float32 peer %peer : memref<6xf32>
+    ```
+
+    Constraints:
+    - The buffer has room for `count` values.
+  }];
 }
 
 def NCCL_RecvOp : NCCL_PeerOp<"recv", MemWrite> {
   let summary = "`ncclRecv` on the communicator of all ranks";
+  let description = [{
+    Receives the `count` values of an `nccl.send` on the rank `peer`.
+
+    ```mlir
+    nccl.recv %out count 6 float32 peer %peer : memref<6xf32>
+    ```
+
+    Constraints:
+    - The buffer has room for `count` values.
+  }];
 }
 
 def NCCL_GroupOp : NCCL_Op<"group", [
@@ -138,6 +214,13 @@ def NCCL_GroupOp : NCCL_Op<"group", [
   let description = [{
     The calls in the region start together when it ends, so none may depend on
     another.
+
+    ```mlir
+    nccl.group {
+      nccl.send %in count 6 float32 peer %peer : memref<6xf32>
+      nccl.recv %out count 6 float32 peer %peer : memref<6xf32>
+    }
+    ```
   }];
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "$bodyRegion attr-dict";
@@ -145,6 +228,13 @@ def NCCL_GroupOp : NCCL_Op<"group", [
 
 def NCCL_RecordOp : NCCL_Op<"record", [MemoryEffects<[MemWrite]>]> {
   let summary = "`cudaEventRecord` on the stream of communication";
+  let description = [{
+    The event stands for all the calls before it, and is what `nccl.wait` takes.
+
+    ```mlir
+    %done = nccl.record
+    ```
+  }];
   let results = (outs NCCL_EventType:$event);
   let assemblyFormat = "attr-dict";
 }
@@ -167,6 +257,13 @@ def NCCL_WaitOp : NCCL_Op<"wait", [MemoryEffects<[MemWrite]>]> {
 
 def NCCL_RankOp : NCCL_Op<"rank", [Pure]> {
   let summary = "`ncclCommUserRank` on the communicator of all ranks";
+  let description = [{
+    Ranks count from 0, as in the tables of `nccl.comm` and in a `peer`.
+
+    ```mlir
+    %rank = nccl.rank
+    ```
+  }];
   let results = (outs Index:$result);
   let assemblyFormat = "attr-dict";
 }
