@@ -7,7 +7,6 @@
 #include "RegionBuffers.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
-#include "dtensor/Utils/Buffers.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"

@@ -10,7 +10,6 @@
 #include "dtensor/Utils/Indices.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/IR/Matchers.h"
 
 namespace mlir::dtensor {
 #define GEN_PASS_DEF_CONTRACTIONSTOBLAS

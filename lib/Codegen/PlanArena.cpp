@@ -8,7 +8,6 @@
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Planner/ArenaPlanner.h"
-#include "dtensor/Utils/Buffers.h"
 
 namespace mlir::dtensor {
 #define GEN_PASS_DEF_PLANARENA

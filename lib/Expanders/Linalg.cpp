@@ -9,7 +9,6 @@
 #include "LinalgWindows.h"
 #include "Linear.h"
 #include "dtensor/Expanders/RuleExpander.h"
-#include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 

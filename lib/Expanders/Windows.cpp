@@ -18,15 +18,6 @@ using namespace mlir::dtensor;
 /// The longest chain of ops that is read through.
 static constexpr unsigned kMaxDepth = 48;
 
-static bool hasStaticTensors(Operation *op) {
-  auto isStatic = [](Type type) {
-    auto shaped = dyn_cast<ShapedType>(type);
-    return !shaped || (isa<RankedTensorType>(type) && shaped.hasStaticShape());
-  };
-  return llvm::all_of(op->getOperandTypes(), isStatic) &&
-         llvm::all_of(op->getResultTypes(), isStatic);
-}
-
 bool dtensor::isStaticRearrangement(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
              .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp>(

@@ -8,7 +8,6 @@
 
 #include "Endpoint.h"
 #include "ThreadTeam.h"
-#include "ThreadTransport.h"
 #include "dtensor/Runtime/Error.h"
 
 #include <algorithm>

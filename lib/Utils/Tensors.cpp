@@ -212,6 +212,15 @@ Value dtensor::createResize(OpBuilder &builder, Location loc, Value tensor,
   return tensor;
 }
 
+bool dtensor::hasStaticTensors(Operation *op) {
+  auto isStatic = [](Type type) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    return !shaped || (isa<RankedTensorType>(type) && shaped.hasStaticShape());
+  };
+  return llvm::all_of(op->getOperandTypes(), isStatic) &&
+         llvm::all_of(op->getResultTypes(), isStatic);
+}
+
 linalg::GenericOp dtensor::generalize(RewriterBase &rewriter,
                                       linalg::LinalgOp op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(*op))

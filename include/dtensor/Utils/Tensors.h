@@ -70,6 +70,10 @@ Value createSliceAlong(OpBuilder &builder, Location loc, Value tensor,
 Value createInsertAlong(OpBuilder &builder, Location loc, Value piece,
                         Value tensor, unsigned dim, OpFoldResult offset);
 
+/// Whether all the shaped operands and results of `op` are tensors of static
+/// shape.
+bool hasStaticTensors(Operation *op);
+
 /// Replaces a structured op by the equivalent `linalg.generic`.
 linalg::GenericOp generalize(RewriterBase &rewriter, linalg::LinalgOp op);
 

@@ -9,12 +9,11 @@
 #include "dtensor/Dialect/Versions.h"
 
 #include "mlir/Dialect/MemRef/Utils/MemRefUtils.h"
+#include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <set>
-
-#include "mlir/IR/Builders.h"
 
 using namespace mlir;
 using namespace mlir::nccl;

@@ -49,15 +49,6 @@ Value dtensor::lookThroughBody(Value value) {
   return value;
 }
 
-static bool hasStaticShapes(Operation *op) {
-  auto isStatic = [](Type type) {
-    auto shaped = dyn_cast<ShapedType>(type);
-    return !shaped || (isa<RankedTensorType>(type) && shaped.hasStaticShape());
-  };
-  return llvm::all_of(op->getOperandTypes(), isStatic) &&
-         llvm::all_of(op->getResultTypes(), isStatic);
-}
-
 /// Whether `parameter` is the same for all the elements that `op` works on.
 static bool isSameForAllElements(Operation *op, Value parameter) {
   auto structured = dyn_cast<linalg::LinalgOp>(op->getParentOp());
@@ -112,7 +103,7 @@ Obstacle Linearity::checkUse(OpOperand &use) const {
     return kNotLinear;
   bool keepsShape =
       op->hasTrait<OpTrait::Elementwise>() && !isa<arith::SelectOp>(op);
-  if (!keepsShape && !hasStaticShapes(op))
+  if (!keepsShape && !hasStaticTensors(op))
     return "a shape is dynamic";
 
   if (isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ReshapeOp,
@@ -158,7 +149,7 @@ Obstacle Linearity::checkUse(OpOperand &use) const {
 }
 
 Obstacle Linearity::checkEntry(linalg::LinalgOp op, OpOperand &use) const {
-  if (!hasStaticShapes(op))
+  if (!hasStaticTensors(op))
     return "a shape is dynamic";
   if (!isMemoryEffectFree(op) ||
       op.getBlock()->getNumArguments() != op->getNumOperands())

@@ -7,7 +7,6 @@
 #include "Batches.h"
 #include "Terms.h"
 #include "dtensor/Utils/Loops.h"
-#include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

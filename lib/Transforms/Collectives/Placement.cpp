@@ -10,7 +10,6 @@
 #include "dtensor/Planner/MinCut.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
-#include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 

@@ -6,7 +6,6 @@
 
 #include "Solver.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
-#include "dtensor/Utils/Loops.h"
 
 #include <cmath>
 
