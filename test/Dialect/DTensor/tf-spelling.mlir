@@ -86,6 +86,10 @@ module @native_reserved_axis attributes {t.a = #dtensor.mesh<unsharded = 2>} {}
 // TF: @native_name_with_bar {{.*}} #dtensor.mesh<"a|b", devices = [0]>}
 module @native_name_with_bar attributes {t.a = #dtensor.mesh<"a|b", devices = [0]>} {}
 
+// CHECK: @native_too_many_to_list {{.*}} #dtensor.mesh<p = 65537>}
+// TF: @native_too_many_to_list {{.*}} #dtensor.mesh<p = 65537>}
+module @native_too_many_to_list attributes {t.a = #dtensor.mesh<p = 65537>} {}
+
 // Inside an op, the string is quoted.
 func.func @in_op(%t: tensor<6xf32>) {
   // CHECK: dtensor.copy_to_mesh %arg0 to <#dtensor.mesh<p = 3>, [p]> : tensor<6xf32>
