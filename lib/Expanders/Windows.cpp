@@ -149,7 +149,7 @@ Operation *WindowReader::findProducer(Value global, unsigned depth) {
   if (!(isView || isa<tensor::InsertSliceOp>(op) ? isStaticRearrangement(op)
                                                  : isPointwise(op)))
     return nullptr;
-  if (!isView && !(hasOneUse && op->getBlock() == user->getBlock()))
+  if (!isView && (!hasOneUse || op->getBlock() != user->getBlock()))
     return nullptr;
   auto isAtHand = [&](const Need &need) {
     return context.getLocalCost(need.value, getHeldLayout(need.value)) == 0;

@@ -67,14 +67,14 @@ Solver::Port Solver::addLayout(Value like, const Layout &layout,
 /// A layout of `value` that completes `constraint`, which may be null.
 Solver::Port Solver::addConstrained(Value value, LayoutAttr constraint) {
   Layout layout = getPropagated(value);
-  return addLayout(
-      value, constraint ? constraint.complete(layout) : layout, constraint,
-      /*allowsPartial=*/false, constraint && constraint.isClosed());
+  return addLayout(value, constraint ? constraint.complete(layout) : layout,
+                   constraint,
+                   /*mayBePartial=*/false, constraint && constraint.isClosed());
 }
 
 void Solver::define(Value value, Port made) {
   Port shared =
-      addLayout(value, getPropagated(value), nullptr, /*allowsPartial=*/true);
+      addLayout(value, getPropagated(value), nullptr, /*mayBePartial=*/true);
   edges.push_back(
       {made, shared, getTensorType(value), getTimes(value.getParentBlock())});
   sources[value] = {made, shared.variable};
@@ -165,7 +165,7 @@ void Solver::addControl(Operation *op) {
   auto getSlot = [&](ArrayRef<Value> targets) {
     if (!slots.contains(targets.front())) {
       Port slot = addLayout(targets.front(), getPropagated(targets.front()),
-                            nullptr, /*allowsPartial=*/true);
+                            nullptr, /*mayBePartial=*/true);
       for (Value target : targets) {
         slots[target] = slot;
         define(target, slot);
@@ -190,7 +190,7 @@ void Solver::addOpaque(Operation *op) {
                                           : Layout(getRank(value.getType()));
     return addLayout(value, recv ? recv.getLayout().complete(layout) : layout,
                      nullptr,
-                     /*allowsPartial=*/false, /*isFixed=*/true);
+                     /*mayBePartial=*/false, /*isFixed=*/true);
   };
   for (Value operand : op->getOperands())
     if (sources.contains(operand))
@@ -212,7 +212,7 @@ void Solver::addBlock(Block &block) {
     visitUsedValuesDefinedAbove(op.getRegions(), [&](OpOperand *captured) {
       if (Value value = captured->get(); sources.contains(value))
         use(value, addLayout(value, Layout(getRank(value.getType())), nullptr,
-                             /*allowsPartial=*/false, /*isFixed=*/true));
+                             /*mayBePartial=*/false, /*isFixed=*/true));
     });
     if (isa<LayoutOp, RelayoutOp>(op)) {
       Port pinned = addConstrained(op.getResult(0),
