@@ -20,8 +20,10 @@ using namespace mlir::dtensor;
 
 /// Copying an element pays only if it is then used this often.
 static constexpr int64_t kMinReuse = 8;
-/// A tile of patches should stay in the cache, yet be tall enough for BLAS.
-static constexpr int64_t kTileElements = 1 << 17, kMinTileRows = 256;
+/// A tile of patches should stay in the cache, yet be long enough for BLAS.
+static constexpr int64_t kTileElements = 1 << 17, kMinTileLength = 256;
+/// A tile may grow by this factor to divide its loop.
+static constexpr int64_t kMaxTileGrowth = 2;
 
 /// Whether each result of `map` is a sum of positive multiples of loops.
 static bool isWindowMap(AffineMap map) {
@@ -65,9 +67,9 @@ static OpOperand *findWindowed(linalg::GenericOp op) {
 }
 
 namespace {
-/// The loops of the windowed input, laid out as a matrix of patches.
+/// The loops of the windowed input, laid out as a batch of matrices of patches.
 struct Patches {
-  SmallVector<unsigned> rows, columns;
+  SmallVector<unsigned> batch, rows, columns;
 };
 } // namespace
 
@@ -96,7 +98,8 @@ static std::optional<Patches> planPatches(linalg::GenericOp op,
         loops.push_back(loop);
     return loops;
   };
-  Patches patches{select(result, other, false), select(other, result, false)};
+  Patches patches{select(result, other, true), select(result, other, false),
+                  select(other, result, false)};
   // Rows are contiguous where the input is.
   auto walksMinorDim = [&](ArrayRef<unsigned> loops) {
     return !loops.empty() &&
@@ -104,40 +107,77 @@ static std::optional<Patches> planPatches(linalg::GenericOp op,
   };
   if (walksMinorDim(patches.rows))
     std::swap(patches.rows, patches.columns);
-  SmallVector<unsigned> batch = select(result, other, true);
-  patches.rows.insert(patches.rows.begin(), batch.begin(), batch.end());
   return patches;
 }
 
-/// The sizes of the loops within a tile. Each divides its loop.
+/// The sizes of the loops within a tile, which spans the shorter side of the
+/// matrix. At most one does not divide its loop.
 static SmallVector<int64_t> chooseTile(linalg::GenericOp op,
                                        const Patches &patches) {
   SmallVector<int64_t> sizes = op.getStaticLoopRanges();
-  int64_t width = 1;
-  for (unsigned loop : patches.columns)
-    width *= sizes[loop];
-  int64_t wanted = std::max(kMinTileRows, kTileElements / width);
-  for (unsigned loop : llvm::reverse(patches.rows)) {
-    int64_t tile = std::min(wanted, sizes[loop]);
-    while (sizes[loop] % tile != 0)
-      ++tile;
-    sizes[loop] = tile;
-    wanted = llvm::divideCeilSigned(wanted, tile);
+  auto getLength = [&](ArrayRef<unsigned> loops) {
+    return llvm::product_of(
+        llvm::map_range(loops, [&](unsigned loop) { return sizes[loop]; }));
+  };
+  ArrayRef<unsigned> shorter = patches.columns, longer = patches.rows;
+  if (getLength(shorter) > getLength(longer))
+    std::swap(shorter, longer);
+  int64_t wanted = std::max(kMinTileLength, kTileElements / getLength(shorter));
+  for (ArrayRef<unsigned> loops : {longer, ArrayRef(patches.batch)}) {
+    for (unsigned loop : llvm::reverse(loops)) {
+      int64_t least = std::min(wanted, sizes[loop]), tile = least;
+      while (sizes[loop] % tile != 0 && tile < kMaxTileGrowth * least)
+        ++tile;
+      sizes[loop] = sizes[loop] % tile == 0 ? tile : least;
+      wanted = llvm::divideCeilSigned(wanted, sizes[loop]);
+    }
   }
   return sizes;
 }
 
-static void unfold(linalg::GenericOp op, OpOperand &windowed,
+/// The parts of the operands that a tile touches. A step of 0 is a whole loop,
+/// and has no start.
+static SmallVector<Value> createTiles(OpBuilder &builder, linalg::GenericOp op,
+                                      ArrayRef<OpFoldResult> starts,
+                                      ArrayRef<int64_t> steps) {
+  return linalg::makeTiledShapes(
+      builder, op.getLoc(), op, op->getOperands(), starts,
+      getAsIndexOpFoldResult(op.getContext(), steps),
+      getAsIndexOpFoldResult(op.getContext(), op.getStaticLoopRanges()),
+      /*omitPartialTileCheck=*/true);
+}
+
+/// Makes a copy of `op` that runs only `size` trips of `loop`, from `start`.
+static linalg::GenericOp cloneForRange(linalg::GenericOp op, unsigned loop,
+                                       int64_t start, int64_t size) {
+  OpBuilder builder(op);
+  SmallVector<int64_t> steps(op.getNumLoops(), 0);
+  steps[loop] = size;
+  return clone(builder, op, TypeRange(),
+               createTiles(builder, op, {builder.getIndexAttr(start)}, steps));
+}
+
+/// Copies the patches of operand `number` into a matrix, a tile at a time.
+static void unfold(linalg::GenericOp op, unsigned number,
                    const Patches &patches) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
   SmallVector<int64_t> sizes = op.getStaticLoopRanges(),
                        tile = chooseTile(op, patches);
+  for (auto [loop, size, step] : llvm::enumerate(sizes, tile)) {
+    if (int64_t rest = size % step) {
+      unfold(cloneForRange(op, loop, 0, size - rest), number, patches);
+      unfold(cloneForRange(op, loop, size - rest, rest), number, patches);
+      return op.erase();
+    }
+  }
+
+  ImplicitLocOpBuilder b(op.getLoc(), op);
   auto index = [&](int64_t value) {
     return arith::ConstantIndexOp::create(b, value);
   };
-  SmallVector<OpFoldResult> starts, steps;
+  SmallVector<OpFoldResult> starts;
+  SmallVector<int64_t> steps;
   for (auto [size, step] : llvm::zip_equal(sizes, tile)) {
-    steps.push_back(b.getIndexAttr(step == size ? 0 : step));
+    steps.push_back(step == size ? 0 : step);
     if (step == size)
       continue;
     Value begin = index(0), end = index(size);
@@ -145,17 +185,13 @@ static void unfold(linalg::GenericOp op, OpOperand &windowed,
     b.setInsertionPointToStart(loop.getBody());
     starts.push_back(loop.getInductionVar());
   }
-  SmallVector<Value> operands = linalg::makeTiledShapes(
-      b, op.getLoc(), op, op->getOperands(), starts, steps,
-      getAsIndexOpFoldResult(op.getContext(), sizes),
-      /*omitPartialTileCheck=*/true);
+  SmallVector<Value> operands = createTiles(b, op, starts, steps);
 
-  unsigned number = windowed.getOperandNumber();
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   AffineMap unfolded = AffineMap::getMultiDimMapWithTargets(
       op.getNumLoops(),
-      llvm::to_vector(
-          llvm::concat<const unsigned>(patches.rows, patches.columns)),
+      llvm::to_vector(llvm::concat<const unsigned>(patches.batch, patches.rows,
+                                                   patches.columns)),
       op.getContext());
   Value matrix = memref::AllocOp::create(
       b, MemRefType::get(unfolded.compose(tile),
@@ -178,7 +214,7 @@ struct UnfoldWindowsPass : dtensor::impl::UnfoldWindowsBase<UnfoldWindowsPass> {
     getOperation().walk([](linalg::GenericOp op) {
       if (OpOperand *windowed = findWindowed(op))
         if (std::optional<Patches> patches = planPatches(op, *windowed))
-          unfold(op, *windowed, *patches);
+          unfold(op, windowed->getOperandNumber(), *patches);
     });
   }
 };
