@@ -10,13 +10,50 @@
 
 #include <algorithm>
 #include <cblas.h>
+#include <condition_variable>
 #include <cstring>
+#include <mutex>
 #include <type_traits>
 
 using namespace dtensor_runtime;
 
 /// The fewest multiply-adds that are worth waking a thread for.
 static constexpr double kMinShare = 1 << 22;
+
+namespace {
+/// The right to call OpenBLAS. It has a fixed number of work buffers, and ends
+/// the process if more threads than that are inside it, running or not.
+class BlasPermit {
+public:
+  BlasPermit() {
+    std::unique_lock lock(pool.mutex);
+    pool.returned.wait(lock, [&] { return pool.numFree > 0; });
+    --pool.numFree;
+  }
+  BlasPermit(const BlasPermit &) = delete;
+  ~BlasPermit() {
+    std::lock_guard lock(pool.mutex);
+    ++pool.numFree;
+    pool.returned.notify_one();
+  }
+
+private:
+  struct Pool {
+    // OpenBLAS has one team of threads, for which the devices would queue.
+    Pool() { openblas_set_num_threads(1); }
+
+    std::mutex mutex;
+    std::condition_variable returned;
+    size_t numFree = std::max<size_t>(32, getNumCores());
+  };
+  static Pool &getPool() {
+    static Pool pool;
+    return pool;
+  }
+
+  Pool &pool = getPool();
+};
+} // namespace
 
 template <typename T>
 static CBLAS_TRANSPOSE getFlag(const Matrix<T> &matrix) {
@@ -74,6 +111,7 @@ static void addMatrixVector(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
     return;
   }
   Matrix<const T> stored = a.isRowMajor() ? a : a.transposed();
+  BlasPermit permit;
   select<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, getFlag(a), stored.rows,
                                       stored.columns, 1, a.data, a.getLead(),
                                       b.data, std::max(b.rowStride, 1), 1,
@@ -83,10 +121,6 @@ static void addMatrixVector(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
 template <typename T>
 static void multiplyAlone(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
                           T beta) {
-  // OpenBLAS has one pool of threads, for which the devices would queue.
-  [[maybe_unused]] static const bool isSerial =
-      (openblas_set_num_threads(1), true);
-
   if (c.columns == 1) {
     // Some versions of gemv scale the old contents by zero, which keeps a NaN.
     for (int row = 0; row < c.rows && beta == 0; ++row)
@@ -96,6 +130,7 @@ static void multiplyAlone(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
   if (c.rows == 1 || !c.isRowMajor())
     return multiplyAlone<T>(b.transposed(), a.transposed(), c.transposed(),
                             beta);
+  BlasPermit permit;
   select<T>(cblas_sgemm, cblas_dgemm)(
       CblasRowMajor, getFlag(a), getFlag(b), c.rows, c.columns, a.columns, 1,
       a.data, a.getLead(), b.data, b.getLead(), beta, c.data, c.getLead());

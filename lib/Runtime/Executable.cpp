@@ -11,6 +11,7 @@
 #include "dtensor/Runtime/Error.h"
 
 #include <algorithm>
+#include <mutex>
 
 using namespace dtensor_runtime;
 

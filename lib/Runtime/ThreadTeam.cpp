@@ -9,10 +9,16 @@
 #include "dtensor/Runtime/Error.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <cstdlib>
+#include <mutex>
 #include <sched.h>
 #include <string>
 #include <system_error>
+#include <thread>
+#include <tuple>
+#include <unistd.h>
+#include <vector>
 
 using namespace dtensor_runtime;
 
@@ -33,10 +39,32 @@ size_t dtensor_runtime::getNumCores() {
   return std::min<size_t>(count, most);
 }
 
-ThreadTeam::ThreadTeam(size_t size) {
+class ThreadTeam::Threads {
+public:
+  explicit Threads(size_t size);
+  ~Threads() { stop(); }
+
+  void run(const std::function<void(size_t)> &next);
+
+  const pid_t process = getpid();
+
+private:
+  void serve(size_t member);
+  void stop();
+
+  std::mutex mutex;
+  std::condition_variable started, finished;
+  /// Null tells the threads to exit.
+  const std::function<void(size_t)> *job = nullptr;
+  uint64_t round = 0;
+  size_t numBusy = 0;
+  std::vector<std::thread> threads;
+};
+
+ThreadTeam::Threads::Threads(size_t size) {
   try {
     for (size_t member = 1; member < size; ++member)
-      threads.emplace_back(&ThreadTeam::serve, this, member);
+      threads.emplace_back(&Threads::serve, this, member);
   } catch (const std::system_error &error) {
     stop();
     throw Error("cannot start " + std::to_string(size) +
@@ -44,7 +72,7 @@ ThreadTeam::ThreadTeam(size_t size) {
   }
 }
 
-void ThreadTeam::stop() {
+void ThreadTeam::Threads::stop() {
   {
     std::lock_guard lock(mutex);
     job = nullptr;
@@ -55,7 +83,7 @@ void ThreadTeam::stop() {
     thread.join();
 }
 
-void ThreadTeam::serve(size_t member) {
+void ThreadTeam::Threads::serve(size_t member) {
   std::unique_lock lock(mutex);
   for (uint64_t done = 0;; done = round) {
     started.wait(lock, [&] { return round != done; });
@@ -69,7 +97,7 @@ void ThreadTeam::serve(size_t member) {
   }
 }
 
-void ThreadTeam::run(const std::function<void(size_t)> &next) {
+void ThreadTeam::Threads::run(const std::function<void(size_t)> &next) {
   std::unique_lock lock(mutex);
   job = &next;
   numBusy = threads.size();
@@ -79,4 +107,22 @@ void ThreadTeam::run(const std::function<void(size_t)> &next) {
   next(0);
   lock.lock();
   finished.wait(lock, [&] { return numBusy == 0; });
+}
+
+ThreadTeam::ThreadTeam(size_t size)
+    : size(size), threads(std::make_unique<Threads>(size)) {}
+
+ThreadTeam::~ThreadTeam() { disownInherited(); }
+
+void ThreadTeam::disownInherited() {
+  // They do not exist here, so destroying them would wait for ever.
+  if (threads && threads->process != getpid())
+    std::ignore = threads.release();
+}
+
+void ThreadTeam::run(const std::function<void(size_t)> &job) {
+  disownInherited();
+  if (!threads)
+    threads = std::make_unique<Threads>(size);
+  threads->run(job);
 }

@@ -7,12 +7,8 @@
 #ifndef DTENSOR_LIB_RUNTIME_THREADTEAM_H
 #define DTENSOR_LIB_RUNTIME_THREADTEAM_H
 
-#include <condition_variable>
-#include <exception>
 #include <functional>
-#include <mutex>
-#include <thread>
-#include <vector>
+#include <memory>
 
 namespace dtensor_runtime {
 
@@ -20,27 +16,25 @@ namespace dtensor_runtime {
 /// fewer.
 size_t getNumCores();
 
-/// Threads that stay alive between the jobs that they run together.
+/// Threads that stay alive between the jobs that they run together. A forked
+/// process starts its own.
 class ThreadTeam {
 public:
   explicit ThreadTeam(size_t size);
-  ~ThreadTeam() { stop(); }
+  ~ThreadTeam();
 
   /// Runs `job(member)` on every member at once, the calling thread being
   /// member 0, and waits for all. `job` must not throw.
   void run(const std::function<void(size_t)> &job);
 
 private:
-  void serve(size_t member);
-  void stop();
+  class Threads;
 
-  std::mutex mutex;
-  std::condition_variable started, finished;
-  /// Null tells the threads to exit.
-  const std::function<void(size_t)> *job = nullptr;
-  uint64_t round = 0;
-  size_t numBusy = 0;
-  std::vector<std::thread> threads;
+  /// Lets go of the threads if they are those of the process that forked this.
+  void disownInherited();
+
+  size_t size;
+  std::unique_ptr<Threads> threads;
 };
 
 } // namespace dtensor_runtime

@@ -1,8 +1,10 @@
 """Steps and arrays that several Python threads use at once."""
 
+import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import jax
 import numpy as np
 import pytest
 from jax.sharding import PartitionSpec as P
@@ -92,3 +94,28 @@ def test_a_reader_of_a_donated_array_gets_its_value_or_an_error():
         assert np.asarray(donated.result()).all()
         if not isinstance(seen.exception(), dtensor.Error):
             assert not np.asarray(seen.result()).any()
+
+
+def test_products_on_more_devices_than_blas_has_buffers():
+    devices = 1024
+    x = np.arange(devices * 128 * 128, dtype=np.float32).reshape(-1, 128)
+
+    def rotate(x, w):
+        return jax.lax.fori_loop(0, 40, lambda _, value: value @ w, x)
+
+    step = dtensor.jit(rotate, mesh={"x": devices}, in_shardings=(P("x"), P()))
+    shift = np.roll(np.eye(128, dtype=np.float32), 1, 1)
+    np.testing.assert_array_equal(step(x, shift), np.roll(x, 40, 1))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_step_runs_in_a_forked_process():
+    step = split(lambda x: x.T @ x, P())
+    step(X)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: np.testing.assert_array_equal(step(X), X.T @ X)
+    )
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
