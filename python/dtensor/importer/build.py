@@ -117,6 +117,15 @@ def transpose(tensor: Value, order: Sequence[int]) -> Value:
     return value("stablehlo.transpose", [tensor], result_type, permutation=i64_array(order))
 
 
+def concatenate(parts: Values, dim: int) -> Value:
+    """Joins tensors along `dim`."""
+    if len(parts) == 1:
+        return parts[0]
+    shape = shape_of(parts[0])
+    shape[dim] = sum(shape_of(part)[dim] for part in parts)
+    return value("tensor.concat", parts, tensor_type(shape, element_of(parts[0])), dim=i64(dim))
+
+
 def reverse(tensor: Value, dims: Sequence[int]) -> Value:
     """Reverses `tensor` along `dims`, if there are any."""
     if not dims:

@@ -45,6 +45,7 @@ def _rewrite_gather(op: ir.Operation) -> Values:
 def _gather(table: Value, indices: Value, shape: Sequence[int], dims: slices.IndexingDims) -> Value:
     if region := slices.gathered_region(table, indices, shape, dims):
         return region.read(table, shape)
+    indices, dims = slices.with_batch_dims(table, indices, dims)
     result_type = build.tensor_type(shape, element_of(table))
     return build.value("dtensor.gather", [table, indices], result_type, **dims.attributes())
 
@@ -108,6 +109,7 @@ def _scatter(
     dims: slices.IndexingDims,
     combiner: build.ScalarBody,
 ) -> Value:
+    indices, dims = slices.with_batch_dims(table, indices, dims)
     operands = [table, indices, updates]
     scatter = build.create("dtensor.scatter", operands, [table.type], 1, **dims.attributes())
     build.add_dtensor_body(scatter, [element_of(table)] * 2, element_of(table), combiner)
@@ -234,9 +236,7 @@ def _rewrite_sort(op: ir.Operation) -> Values:
 
 def _rewrite_concatenate(op: ir.Operation) -> Values:
     parts = [operand for operand in op.operands if 0 not in shape_of(operand)]
-    if len(parts) == 1:
-        return parts
-    return [build.value("tensor.concat", parts, op.result.type, dim=op.attributes["dimension"])]
+    return [build.concatenate(parts, integer_attribute(op, "dimension"))]
 
 
 def _rewrite_get_dimension_size(op: ir.Operation) -> Values:

@@ -13,7 +13,7 @@ from jaxlib.mlir import ir
 
 from dtensor.importer import build
 from dtensor.importer.constants import Array, evaluate, evaluate_integer
-from dtensor.importer.rewriting import Value, integer_attribute, producer
+from dtensor.importer.rewriting import Value, Values, integer_attribute, producer
 from dtensor.importer.tensor_types import element_of, shape_of
 
 COLLAPSED = -1
@@ -166,18 +166,57 @@ def drops_all_updates(
     )
 
 
+def with_batch_dims(table: Value, indices: Value, dims: IndexingDims) -> tuple[Value, IndexingDims]:
+    """Makes a batch dim of each index that only counts through its dim, as in `x[arange(n), i]`."""
+    table_dims, kept = list(dims.table), []
+    for position, (dim, known) in enumerate(zip(dims.indexed, _components(indices), strict=True)):
+        progression = None if known is None else _progression(known)
+        if (
+            progression is not None
+            and progression[1] == Range(0, shape_of(table)[dim])
+            and table_dims[dim] == COLLAPSED
+            and dims.index[progression[0]] not in table_dims
+        ):
+            table_dims[dim] = dims.index[progression[0]]
+        else:
+            kept.append(position)
+    if len(kept) in (0, len(dims.indexed)):
+        return indices, dims
+    vectors = build.concatenate(
+        [_component(indices, position) for position in kept], len(dims.index)
+    )
+    return vectors, IndexingDims(table_dims, dims.index, [dims.indexed[each] for each in kept])
+
+
 def _window_sizes(shape: Sequence[int], dims: IndexingDims) -> list[int]:
     return [1 if dim == COLLAPSED or dim in dims.index else shape[dim] for dim in dims.table]
 
 
+def _parts(indices: Value) -> Values:
+    """Returns the tensors that the index vectors are joined from; none if they are not joined."""
+    concat = producer(indices, "tensor.concat")
+    if concat is None or integer_attribute(concat, "dim") != len(shape_of(indices)) - 1:
+        return []
+    return list(concat.operands)
+
+
+def _component(indices: Value, position: int) -> Value:
+    """Returns one component of the index vectors, as vectors of length 1."""
+    for part in _parts(indices):
+        if position < shape_of(part)[-1]:
+            return _component(part, position)
+        position -= shape_of(part)[-1]
+    grid = [Range(0, size) for size in shape_of(indices)[:-1]]
+    return extract_slice(indices, [*grid, Range(position, 1)])
+
+
 def _components(indices: Value) -> list[Array | None]:
     """Returns each component of the index vectors, if it is known, over their other dims."""
-    *grid, count = shape_of(indices)
+    count = shape_of(indices)[-1]
     if pin := producer(indices, "dtensor.layout"):
         return _components(pin.operands[0])
-    concat = producer(indices, "tensor.concat")
-    if concat is not None and integer_attribute(concat, "dim") == len(grid):
-        return [component for part in concat.operands for component in _components(part)]
+    if parts := _parts(indices):
+        return [component for part in parts for component in _components(part)]
     known = evaluate(indices)
     if known is None:
         return [None] * count
