@@ -106,7 +106,7 @@ bool dtensorExecutableRunUntil(DTensorExecutable *executable,
 /// Runs `executable` on copies of the arguments, and `program`, of which it was
 /// compiled, unpartitioned. Fails if a result differs, or two devices that
 /// should hold copies do, and then names the first op that diverges. A negative
-/// `tolerance` means the default of each element type.
+/// `tolerance` means the default, which follows the types of the program.
 bool dtensorExecutableCheck(DTensorExecutable *executable,
                             DTensorProgram *program,
                             DTensorArray *const *arguments, size_t numArguments,

@@ -4,6 +4,7 @@ add_library(DTensorRuntime STATIC
   Blas.cpp
   Check.cpp
   CommandLine.cpp
+  Difference.cpp
   Endpoint.cpp
   Executable.cpp
   HostArray.cpp

@@ -8,6 +8,8 @@
 
 #include "dtensor/Runtime/Error.h"
 
+#include <algorithm>
+
 using namespace dtensor_runtime;
 
 Outcome::Outcome(const std::vector<ShardedArray> &results, bool keep,
@@ -37,16 +39,13 @@ static int64_t findHolder(const TensorSpec &spec, const Shape &position) {
 }
 
 std::vector<std::string>
-Outcome::compare(const std::vector<ShardedArray> &expected,
-                 double tolerance) const {
+Outcome::compare(const std::vector<HostArray> &expected,
+                 const std::vector<Tolerance> &tolerances) const {
   std::vector<std::string> faults;
   for (size_t index = 0; index < values.size(); ++index) {
-    const HostArray &value = values[index];
     Shape position;
-    std::string fault = findDifference(
-        value, expected.at(index).gather(),
-        tolerance >= 0 ? tolerance : getDefaultTolerance(value.type),
-        &position);
+    std::string fault = findDifference(values[index], expected.at(index),
+                                       tolerances.at(index), &position);
     faults.push_back(
         fault.empty() ? drifts[index]
                       : fault + ", on device " +
@@ -55,14 +54,76 @@ Outcome::compare(const std::vector<ShardedArray> &expected,
   return faults;
 }
 
+static std::vector<HostArray>
+gatherAll(const std::vector<ShardedArray> &arrays) {
+  std::vector<HostArray> values;
+  for (const ShardedArray &array : arrays)
+    values.push_back(array.gather());
+  return values;
+}
+
+/// A result whose terms cancel, like the gradient of a bias before a
+/// normalization, is rounding noise and has no magnitude to measure against.
+/// Lets each result be off by a multiple of how far it moves when the last bits
+/// of the arguments change, but never by more than the largest argument or
+/// result could be.
+static void allowForNoise(const Check &check, Executable &reference,
+                          const std::vector<HostArray> &expected,
+                          std::vector<Tolerance> &tolerances) {
+  constexpr int numTrials = 3;
+  constexpr double margin = 16;
+  double scale = 0;
+  for (const HostArray &value : expected)
+    scale = std::max(scale, getMagnitude(value));
+  std::mt19937_64 engine;
+  for (int trial = 0; trial < numTrials; ++trial) {
+    std::vector<ShardedArray> inputs = check.placeInputs(reference);
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      HostArray value = inputs[index].gather();
+      scale = std::max(scale, getMagnitude(value));
+      nudge(value, engine);
+      inputs[index] = ShardedArray(reference.getWorld(),
+                                   reference.getImage().arguments[index].spec,
+                                   value.buffer.data());
+    }
+    std::vector<ShardedArray> results = reference.consume(std::move(inputs));
+    for (size_t index = 0; index < results.size(); ++index) {
+      auto &[relative, absolute] = tolerances[index];
+      double noise = getDistance(results[index].gather(), expected[index]);
+      absolute = std::max(absolute, std::min(margin * noise, relative * scale));
+    }
+  }
+}
+
+/// For each result of `outcome`, its fault, or an empty string.
+static std::vector<std::string>
+compare(const Check &check, const Outcome &outcome, Image referenceImage) {
+  Executable reference(std::move(referenceImage));
+  std::vector<HostArray> expected =
+      gatherAll(reference.consume(check.placeInputs(reference)));
+  bool isDefault = check.tolerance < 0;
+  double least = getDefaultTolerance(reference.getImage().coarsestFloat);
+  std::vector<Tolerance> tolerances;
+  for (const HostArray &value : expected)
+    tolerances.push_back({isDefault
+                              ? std::max(least, getDefaultTolerance(value.type))
+                              : check.tolerance});
+
+  std::vector<std::string> faults = outcome.compare(expected, tolerances);
+  if (!isDefault || std::all_of(faults.begin(), faults.end(),
+                                [](auto &fault) { return fault.empty(); }))
+    return faults;
+  allowForNoise(check, reference, expected, tolerances);
+  return outcome.compare(expected, tolerances);
+}
+
 /// The first fault of what is live after `op`; empty if there is none.
 static std::string findFault(const Check &check, Prefixes &prefixes,
                              size_t op) {
   auto [image, referenceImage] = prefixes.compileThrough(op);
-  Executable program(std::move(image)), reference(std::move(referenceImage));
+  Executable program(std::move(image));
   Outcome outcome(program.consume(check.placeInputs(program)));
-  for (std::string &fault : outcome.compare(
-           reference.consume(check.placeInputs(reference)), check.tolerance))
+  for (std::string &fault : compare(check, outcome, std::move(referenceImage)))
     if (!fault.empty())
       return std::move(fault);
   return "";
@@ -91,9 +152,8 @@ static std::string findCulprit(const Check &check, Prefixes &prefixes) {
 }
 
 std::vector<std::string> Check::run(const Outcome &outcome) const {
-  Executable reference(source.getReference(entry));
   std::vector<std::string> faults =
-      outcome.compare(reference.consume(placeInputs(reference)), tolerance);
+      compare(*this, outcome, source.getReference(entry));
   std::vector<std::string> lines;
   for (size_t index = 0; index < faults.size(); ++index)
     if (!faults[index].empty())

@@ -14,7 +14,7 @@
 
 namespace dtensor_runtime {
 
-static std::string formatShape(const Shape &shape) {
+std::string formatShape(const Shape &shape) {
   std::string text = "[";
   for (int64_t size : shape)
     text += (text.size() > 1 ? ", " : "") + std::to_string(size);
@@ -72,88 +72,15 @@ ArrayStream ArrayStream::random(ElementType type, Shape shape,
   return {type, std::move(shape), read};
 }
 
-template <typename T>
-static Widened<T> load(const HostArray &array, size_t index) {
-  return static_cast<Widened<T>>(
-      reinterpret_cast<const T *>(array.buffer.data())[index]);
-}
-
-static std::string formatElement(const HostArray &array, size_t index) {
+std::string formatElement(const HostArray &array, size_t index) {
   std::ostringstream text;
   text.precision(array.type == ElementType::Float64 ||
                          array.type == ElementType::Complex128
                      ? 17
                      : 9);
   visit(array.type,
-        [&](auto element) { text << +load<decltype(element)>(array, index); });
+        [&](auto element) { text << +array.load<decltype(element)>(index); });
   return text.str();
-}
-
-/// Element `index` of a float array; of a complex one, `index` counts parts.
-static double loadReal(const HostArray &array, size_t index) {
-  return visit(array.type, [&](auto element) -> double {
-    if constexpr (kIsComplex<decltype(element)>)
-      return load<decltype(element.real())>(array, index);
-    else
-      return load<decltype(element)>(array, index);
-  });
-}
-
-/// The first element that differs, or the number of elements.
-static size_t findMismatch(const HostArray &got, const HostArray &want,
-                           double tolerance) {
-  if (want.type < ElementType::Float16) {
-    const std::byte *begin = want.buffer.data();
-    auto found =
-        std::mismatch(begin, begin + want.getNumBytes(), got.buffer.data());
-    return (found.first - begin) / getSize(want.type);
-  }
-  size_t parts = want.type >= ElementType::Complex64 ? 2 : 1;
-  size_t count = want.getNumElements() * parts;
-  double scale = 0;
-  for (size_t i = 0; i < count; ++i)
-    if (double value = loadReal(want, i); std::isfinite(value))
-      scale = std::max(scale, std::abs(value));
-  for (size_t i = 0; i < count; ++i) {
-    double lhs = loadReal(got, i), rhs = loadReal(want, i);
-    bool isClose = lhs == rhs || (std::isnan(lhs) && std::isnan(rhs)) ||
-                   std::abs(lhs - rhs) <= tolerance * scale;
-    if (!isClose)
-      return i / parts;
-  }
-  return count / parts;
-}
-
-std::string findDifference(const HostArray &got, const HostArray &want,
-                           double tolerance, Shape *where) {
-  if (got.type != want.type || got.shape != want.shape)
-    return "is " + describe(got.type, got.shape) + ", expected " +
-           describe(want.type, want.shape);
-  size_t index = findMismatch(got, want, tolerance);
-  if (index == want.getNumElements())
-    return "";
-  Shape position(want.shape.size());
-  for (size_t dim = position.size(), rest = index; dim-- > 0;
-       rest /= want.shape[dim])
-    position[dim] = static_cast<int64_t>(rest % want.shape[dim]);
-  if (where)
-    *where = position;
-  return "at " + formatShape(position) + " is " + formatElement(got, index) +
-         ", expected " + formatElement(want, index);
-}
-
-double getDefaultTolerance(ElementType type) {
-  switch (type) {
-  case ElementType::BFloat16:
-    return 5e-2;
-  case ElementType::Float16:
-    return 1e-2;
-  case ElementType::Float64:
-  case ElementType::Complex128:
-    return 1e-10;
-  default:
-    return 1e-4;
-  }
 }
 
 static void formatFrom(const HostArray &array, size_t dim, size_t &index,

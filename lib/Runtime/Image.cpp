@@ -58,7 +58,7 @@ struct Archive {
   }
   void visit(Image &image) {
     (*this)(image.arguments, image.results, image.stages, image.devices,
-            image.target, image.fingerprint);
+            image.target, image.coarsestFloat, image.fingerprint);
   }
 
   Move move;

@@ -76,7 +76,8 @@ class Step(ABC):
         Args:
             *args: The arguments of a call.
             tolerance: The largest error of a float, relative to the largest magnitude in its
-                result. The default depends on the element type.
+                result. The default follows the types that the step computes in, and allows for
+                results that are mere rounding noise.
 
         Raises:
             Error: If a result differs, or two devices that should hold copies do. It names the

@@ -1,5 +1,6 @@
 """`step.check` and `dtensor-run --check`. `test/unit/CheckTest.cpp` plants faults for them."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -35,6 +36,28 @@ def test_with_no_tolerance_the_reordered_sum_is_named():
     message = rf"(?s)result 0 at .*first op that diverges is .*{PRODUCT}.* on device \d"
     with pytest.raises(dtensor.Error, match=message):
         step.check(X, W, tolerance=0)
+
+
+def test_a_gradient_that_is_rounding_noise_passes():
+    def loss(bias, w, x):
+        h = x @ w + bias
+        return jnp.tanh((h - h.mean(0)) / h.std(0) + 1).sum()
+
+    step = dtensor.jit(jax.grad(loss), mesh={"x": 4}, in_shardings=(P(), P(), P("x")))
+    args = X[0, :8], X[:, :8], W
+    step.check(*args)
+    with pytest.raises(dtensor.Error, match="result 0 at"):
+        step.check(*args, tolerance=1e-4)
+
+
+def test_the_default_tolerance_follows_the_least_precise_type():
+    def mixed(x, w):
+        return (x.astype(jnp.bfloat16) @ w.astype(jnp.bfloat16)).astype(jnp.float32)
+
+    step = dtensor.jit(mixed, **SETTINGS)
+    step.check(X, W)
+    with pytest.raises(dtensor.Error, match="result 0 at"):
+        step.check(X, W, tolerance=1e-4)
 
 
 def test_the_search_crosses_meshes():

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Runtime/Npy.h"
+#include "dtensor/Runtime/Difference.h"
 #include "dtensor/Runtime/Error.h"
 
 #include <gtest/gtest.h>
@@ -23,7 +24,7 @@ TEST(Npy, EveryTypeComesBack) {
        ++type) {
     HostArray array(
         ArrayStream::random(static_cast<ElementType>(type), {2, 3}, engine));
-    EXPECT_EQ(findDifference(parseNpy(formatNpy(array)), array, 0), "");
+    EXPECT_EQ(findDifference(parseNpy(formatNpy(array)), array), "");
   }
 }
 

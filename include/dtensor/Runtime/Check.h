@@ -7,6 +7,7 @@
 #ifndef DTENSOR_RUNTIME_CHECK_H
 #define DTENSOR_RUNTIME_CHECK_H
 
+#include "dtensor/Runtime/Difference.h"
 #include "dtensor/Runtime/Executable.h"
 #include "dtensor/Runtime/ImageSource.h"
 
@@ -23,8 +24,9 @@ public:
 
   /// For each result, how it differs from `expected` or from its own copies, if
   /// it does.
-  std::vector<std::string> compare(const std::vector<ShardedArray> &expected,
-                                   double tolerance) const;
+  std::vector<std::string>
+  compare(const std::vector<HostArray> &expected,
+          const std::vector<Tolerance> &tolerances) const;
 
   std::vector<HostArray> values;
 
@@ -42,7 +44,8 @@ struct Check {
   std::string entry;
   /// Places the same arguments for any version of the program.
   std::function<std::vector<ShardedArray>(const Executable &)> placeInputs;
-  /// Negative for the default of each element type.
+  /// Relative. If negative, it follows the types that the program computes in,
+  /// and allows for results that are mere rounding noise.
   double tolerance;
 };
 

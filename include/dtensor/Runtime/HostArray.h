@@ -23,6 +23,9 @@ using Shape = std::vector<int64_t>;
 /// The bytes of an array. Throws if they cannot be counted.
 size_t getNumBytes(ElementType type, const Shape &shape);
 
+/// Like `[2, 3]`.
+std::string formatShape(const Shape &shape);
+
 /// Like `float32[2, 3]`.
 std::string describe(ElementType type, const Shape &shape);
 
@@ -68,20 +71,19 @@ struct HostArray {
   }
   size_t getNumElements() const { return getNumBytes() / getSize(type); }
 
+  /// Reads the memory as an array of `T`.
+  template <typename T>
+  Widened<T> load(size_t index) const {
+    return static_cast<Widened<T>>(
+        reinterpret_cast<const T *>(buffer.data())[index]);
+  }
+
   ElementType type;
   Shape shape;
   Buffer buffer;
 };
 
-/// Describes the first element at which `got` differs from `want`; empty if
-/// none does. Integers must be equal. Floats may differ by `tolerance` times
-/// the largest finite magnitude in `want`, and must be NaN or infinite alike.
-/// `where` gets the position of the element.
-std::string findDifference(const HostArray &got, const HostArray &want,
-                           double tolerance, Shape *where = nullptr);
-
-/// What reordering the sums of a program typically stays within.
-double getDefaultTolerance(ElementType type);
+std::string formatElement(const HostArray &array, size_t index);
 
 /// The elements in nested brackets.
 std::string format(const HostArray &array);

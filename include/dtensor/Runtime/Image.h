@@ -61,6 +61,8 @@ struct Image {
   /// The device of each rank, ascending.
   std::vector<int64_t> devices;
   Target target = Target::Cpu;
+  /// The least precise type that the program rounds a float to.
+  ElementType coarsestFloat = ElementType::Float64;
   /// A hash of the program, by which processes see that they run the same.
   uint64_t fingerprint = 0;
 
