@@ -43,7 +43,7 @@ static void guardDivisor(Operation *op) {
                                  constant(other));
   };
 
-  // Padding converted from a float may be poison, which no guard would catch.
+  // Padding may be undefined, which no guard would catch.
   auto freeze = [&](Value value) -> Value {
     return type.isIndex() ? value : LLVM::FreezeOp::create(b, value);
   };
@@ -58,6 +58,19 @@ static void guardDivisor(Operation *op) {
   }
   op->setOperands(
       {lhs, arith::SelectOp::create(b, traps, constant(APInt(width, 1)), rhs)});
+}
+
+/// Converting NaN or a large float to an integer gives poison, which would
+/// spoil all that is computed from it. The polynomial for `exp` does so, and
+/// padding may.
+static void freezeResult(Operation *conversion) {
+  Value result = conversion->getResult(0);
+  if (!LLVM::isCompatibleType(result.getType()))
+    return;
+  ImplicitLocOpBuilder b(conversion->getLoc(), conversion->getContext());
+  b.setInsertionPointAfter(conversion);
+  auto frozen = LLVM::FreezeOp::create(b, result);
+  result.replaceAllUsesExcept(frozen, frozen);
 }
 
 /// LLVM has no intrinsic for these, or MLIR would compute them imprecisely.
@@ -106,7 +119,11 @@ struct ExpandMathPass : dtensor::impl::ExpandMathBase<ExpandMathPass> {
     });
     if (failed(applyPatternsGreedily(module, patterns)) ||
         failed(convertToLibm(module)))
-      signalPassFailure();
+      return signalPassFailure();
+    module.walk([](Operation *op) {
+      if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
+        freezeResult(op);
+    });
   }
 
   FrozenRewritePatternSet patterns;

@@ -64,6 +64,7 @@ static void addMeshSplitting(OpPassManager &pm) {
   // Nothing merges constants from here until each mesh has its own function.
   pm.addPass(createInlineCalls());
   pm.addPass(createCheckLimits());
+  pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createUndoMergeConstAcrossMesh());
   pm.addPass(createMeshPropagation());
   pm.addPass(createCopiesToTransfers());
@@ -119,6 +120,7 @@ void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
                                    const LoweringOptions &options) {
   pm.addPass(createInlineCalls());
   pm.addPass(createCheckLimits());
+  pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createScalarizeReducers());
 
   // Packing for collectives is built first, so that fusion sees it.
@@ -168,6 +170,7 @@ void dtensor::buildEmitLLVMPipeline(OpPassManager &pm,
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createConvertComplexToStandardPass());
+  pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createConvertMathToFuncs());
   pm.addPass(createExpandMath());
   pm.addPass(createSCFToControlFlowPass());

@@ -1,4 +1,5 @@
 add_dtensor_library(DTensorTransforms
+  AvoidUnsoundFolds.cpp
   CheckLimits.cpp
   Collectives/Batches.cpp
   Collectives/CheckBudget.cpp

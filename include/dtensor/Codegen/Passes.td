@@ -173,7 +173,8 @@ def ExpandMath : Pass<"dtensor-expand-math", "ModuleOp"> {
   let summary = "Expand the scalar ops that LLVM would handle badly";
   let description = [{
     `exp` and `tanh` of `f32` and narrower become polynomials, which vectorize.
-    Integer division no longer traps, since it also runs on padding.
+    Integer division no longer traps, since it also runs on padding, and a float
+    that no integer can hold converts to some number rather than to poison.
   }];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect",

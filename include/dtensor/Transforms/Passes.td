@@ -19,6 +19,20 @@ defvar kLocalDialects = [
   "::mlir::tensor::TensorDialect"
 ];
 
+def AvoidUnsoundFolds : Pass<"dtensor-avoid-unsound-folds"> {
+  let summary = "Restate the ops that upstream would fold to a wrong value";
+  let description = [{
+    Upstream folds `math.atan2` of two zeros to NaN, and `complex.log` of
+    `complex.exp` to an operand that need not be the principal value. Any pass
+    may fold, so this one runs before the first, and after each that makes such
+    ops.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::math::MathDialect"
+  ];
+}
+
 def CheckLimits : Pass<"dtensor-check-limits", "ModuleOp"> {
   let summary = "Refuse tensors that are too large, and loops that nest too deep";
   let description = [{

@@ -94,6 +94,22 @@ def _saturate(target: ir.Type, number: Value) -> Value:
     return build.select(build.compare("NE", number, number), build.constant(0, target), result)
 
 
+def _rewrite_log1p(op: ir.Operation) -> Values | None:
+    """Upstream's expansion for complex numbers gives 0 at -1."""
+    element = element_of(op.result)
+    if not isinstance(element, ir.ComplexType):
+        return None
+
+    def log1p(numbers: Values) -> Values:
+        zero, one = (build.constant(each, element.element_type) for each in (0, 1))
+        shifted = build.binary("add", numbers[0], build.convert(one, element))
+        is_pole = build.compare("EQ", shifted, build.convert(zero, element))
+        at_pole = build.value("stablehlo.log", [shifted], shifted.type)
+        return [build.select(is_pole, at_pole, build.value(op.name, numbers, shifted.type))]
+
+    return build.elementwise(list(op.operands), [element], log1p)
+
+
 def _rewrite_on_booleans(logical_name: str, op: ir.Operation) -> Values | None:
     """On booleans, StableHLO's arithmetic is logic and not arithmetic modulo 2."""
     if not is_bool(element_of(op.result)):
@@ -119,6 +135,7 @@ REWRITES: dict[str, Rewrite] = {
     "stablehlo.constant": _rewrite_constant,
     "stablehlo.convert": _rewrite_convert,
     "stablehlo.dot_general": _rewrite_dot_general,
+    "stablehlo.log_plus_one": _rewrite_log1p,
     "stablehlo.maximum": partial(_rewrite_on_booleans, "or"),
     "stablehlo.minimum": partial(_rewrite_on_booleans, "and"),
     "stablehlo.multiply": partial(_rewrite_on_booleans, "and"),

@@ -23,6 +23,11 @@ WILD_IDS = np.array([-9, 1, 4, 100], np.int32)
 IMAGE = sample(2, 6, 5, 4)
 
 
+def test_complex_logarithms_at_their_poles():
+    points = np.array([-1, 0, 1e-9j, -1 + 1j], np.complex64)
+    assert_matches_jax(lambda z: (jnp.log1p(z), jnp.log(z)), points)
+
+
 @pytest.mark.parametrize("dtype", ALL_TYPES)
 def test_arithmetic_on_every_type(dtype):
     def fn(a, b):
