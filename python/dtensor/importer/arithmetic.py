@@ -101,9 +101,8 @@ def _rewrite_log1p(op: ir.Operation) -> Values | None:
         return None
 
     def log1p(numbers: Values) -> Values:
-        zero, one = (build.constant(each, element.element_type) for each in (0, 1))
-        shifted = build.binary("add", numbers[0], build.convert(one, element))
-        is_pole = build.compare("EQ", shifted, build.convert(zero, element))
+        shifted = build.binary("add", numbers[0], build.constant(1, element))
+        is_pole = build.compare("EQ", shifted, build.constant(0, element))
         at_pole = build.value("stablehlo.log", [shifted], shifted.type)
         return [build.select(is_pole, at_pole, build.value(op.name, numbers, shifted.type))]
 
