@@ -9,7 +9,6 @@
 #include "dtensor/Runtime/Error.h"
 
 #include <algorithm>
-#include <cstring>
 
 using namespace dtensor_runtime;
 using Kind = Call::Kind;
@@ -82,7 +81,7 @@ void SharedGroup::receive(size_t member, const Call &call) {
   size_t numBlocks = call.kind == Kind::Broadcast ? 1 : sources.size();
   for (size_t block = 0; block < numBlocks; ++block)
     if (std::byte *target = call.recv + block * bytes; target != sources[block])
-      std::memcpy(target, sources[block], bytes);
+      std::copy_n(sources[block], bytes, target);
 }
 
 /// A copy need not stay in place until all have read it, which saves a meeting.
