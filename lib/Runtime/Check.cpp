@@ -65,8 +65,7 @@ gatherAll(const std::vector<ShardedArray> &arrays) {
 /// A result whose terms cancel, like the gradient of a bias before a
 /// normalization, is rounding noise and has no magnitude to measure against.
 /// Lets each result be off by a multiple of how far it moves when the last bits
-/// of the arguments change, but never by more than the largest argument or
-/// result could be.
+/// of the arguments change, but never by more than the largest result could be.
 static void allowForNoise(const Check &check, Executable &reference,
                           const std::vector<HostArray> &expected,
                           std::vector<Tolerance> &tolerances) {
@@ -80,7 +79,6 @@ static void allowForNoise(const Check &check, Executable &reference,
     std::vector<ShardedArray> inputs = check.placeInputs(reference);
     for (size_t index = 0; index < inputs.size(); ++index) {
       HostArray value = inputs[index].gather();
-      scale = std::max(scale, getMagnitude(value));
       nudge(value, engine);
       inputs[index] = ShardedArray(reference.getWorld(),
                                    reference.getImage().arguments[index].spec,

@@ -75,6 +75,7 @@ def test_a_measuring_process_starts_without_dtensor():
     assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"False\n"
 
 
+@pytest.mark.uninstrumented
 @pytest.mark.skipif(not resident.is_measurable(), reason="needs Linux and glibc")
 def test_memory_finds_what_the_plan_says_a_device_takes():
     usage = memory._measure("dtensor", "stencil")

@@ -43,7 +43,7 @@ def test_a_gradient_that_is_rounding_noise_passes():
         h = x @ w + bias
         return jnp.tanh((h - h.mean(0)) / h.std(0) + 1).sum()
 
-    step = dtensor.jit(jax.grad(loss), mesh={"x": 4}, in_shardings=(P(), P(), P("x")))
+    step = dtensor.jit(jax.grad(loss, (0, 1)), mesh={"x": 4}, in_shardings=(P(), P(), P("x")))
     args = X[0, :8], X[:, :8], W
     step.check(*args)
     with pytest.raises(dtensor.Error, match="result 0 at"):
