@@ -14,7 +14,9 @@ from . import scope
 from .blocks import block_pairs
 
 TOLERANCES = {"bfloat16": 6e-2, "float16": 1e-2}
-QUICK_XLA = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+QUICK_XLA = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):
+    QUICK_XLA["xla_cpu_use_fusion_emitters"] = False
 
 
 class Program(NamedTuple):
