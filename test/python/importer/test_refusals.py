@@ -15,7 +15,12 @@ from dtensor.importer import import_stablehlo
 
 X = jax.ShapeDtypeStruct((4, 4), np.float32)
 IDENTITY = "func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> { return %x : tensor<4xf32> }"
-PER_DEVICE = jax.shard_map(jnp.sin, mesh=AbstractMesh((2,), ("x",)), in_specs=P(), out_specs=P())
+PER_DEVICE = jax.shard_map(
+    jnp.sin,
+    mesh=AbstractMesh((2,), ("x",), axis_types=(jax.sharding.AxisType.Auto,)),
+    in_specs=P("x"),
+    out_specs=P("x"),
+)
 
 JAX_PROGRAMS = {
     "custom call 'my_kernel'": lambda x: jax.ffi.ffi_call("my_kernel", X)(x),
