@@ -9,6 +9,8 @@ from .table import Row, print_table
 
 OPT = Path(__file__).resolve().parents[2] / "build" / "bin" / "dtensor-opt"
 PASSES = ("--dtensor-allreduce-sum-optimization", "--dtensor-allreduce-combine-optimization")
+PEERS = ("--cse", "--canonicalize")
+"""Linear passes of upstream MLIR, whose ratios show what the machine's caches add."""
 SHORT, LONG = 10_000, 100_000
 REPEATS = 3
 
@@ -21,7 +23,7 @@ _NOT_PASSES = ("Parser", "Output", "Rest", "Total")
 def run() -> None:
     """Times each pass on a short and a long chain, and prints the table."""
     title = f"Time in the pass on a sum of all-reduces, best of {REPEATS}"
-    print_table(title, [_measure(flag) for flag in PASSES])
+    print_table(title, [_measure(flag) for flag in (*PASSES, *PEERS)])
 
 
 def chain(length: int) -> str:
