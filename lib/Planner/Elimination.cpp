@@ -8,6 +8,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/StringRef.h"
 
 #include <cmath>
 
@@ -73,7 +74,17 @@ void Elimination::remove(unsigned index) {
   }
 }
 
-Elimination::Elimination(const CostNetwork &network) {
+void Elimination::addNetwork(const CostNetwork &network) {
+  // Each removal adds at most one link.
+  size_t maxLinks = network.getEdges().size() + network.getNumVariables();
+  variables.reserve(network.getNumVariables());
+  links.reserve(maxLinks);
+  linkOf.reserve(network.getEdges().size());
+  size_t numEntries = 0;
+  for (const CostNetwork::Edge &edge : network.getEdges())
+    numEntries += edge.table.size();
+  pool.reserve(2 * numEntries);
+
   for (unsigned index : seq(network.getNumVariables()))
     variables.push_back({llvm::to_vector<6>(network.getCosts(index))});
   for (const CostNetwork::Edge &edge : network.getEdges()) {
@@ -92,7 +103,38 @@ Elimination::Elimination(const CostNetwork &network) {
       for (unsigned second : seq(secondCosts.size()))
         at(link, edge.first, first, second) += edge.weight * *entry++;
   }
+}
 
+/// The core is swept many times, so it is laid out for the cache: edges go in
+/// the order of their variables, and equal tables, as of repeated layers, are
+/// shared.
+void Elimination::buildCore() {
+  llvm::SmallVector<unsigned, 0> numbers(variables.size());
+  for (auto [index, variable] : llvm::enumerate(variables)) {
+    if (!variable.isGone) {
+      numbers[index] = core.addVariable(variable.costs);
+      kept.push_back(index);
+    }
+  }
+  llvm::DenseMap<llvm::StringRef, llvm::ArrayRef<double>> tables;
+  for (unsigned index : kept) {
+    for (unsigned number : variables[index].links) {
+      const Link &link = links[number];
+      if (link.isGone || link.getOther(index) < index)
+        continue;
+      llvm::ArrayRef table(&pool[link.table],
+                           variables[link.first].costs.size() *
+                               variables[link.second].costs.size());
+      llvm::StringRef bytes(reinterpret_cast<const char *>(table.data()),
+                            table.size() * sizeof(double));
+      core.addEdge({numbers[link.first], numbers[link.second],
+                    tables.try_emplace(bytes, table).first->second, 1});
+    }
+  }
+}
+
+Elimination::Elimination(const CostNetwork &network) {
+  addNetwork(network);
   auto worklist =
       llvm::to_vector(llvm::reverse(seq(network.getNumVariables())));
   while (!worklist.empty()) {
@@ -103,21 +145,7 @@ Elimination::Elimination(const CostNetwork &network) {
     for (unsigned link : variables[index].links)
       worklist.push_back(links[link].getOther(index));
   }
-
-  llvm::SmallVector<unsigned, 0> numbers(variables.size());
-  for (auto [index, variable] : llvm::enumerate(variables)) {
-    if (!variable.isGone) {
-      numbers[index] = core.addVariable(variable.costs);
-      kept.push_back(index);
-    }
-  }
-  for (const Link &link : links) {
-    size_t size = variables[link.first].costs.size() *
-                  variables[link.second].costs.size();
-    if (!link.isGone)
-      core.addEdge({numbers[link.first], numbers[link.second],
-                    llvm::ArrayRef(pool).slice(link.table, size), 1});
-  }
+  buildCore();
 }
 
 Elimination::Labels Elimination::restrict(const Labels &labels) const {

@@ -60,6 +60,8 @@ private:
                 unsigned otherLabel) const;
   Link getOrAddLink(unsigned first, unsigned second);
   void remove(unsigned variable);
+  void addNetwork(const CostNetwork &network);
+  void buildCore();
 
   llvm::SmallVector<Variable, 0> variables;
   llvm::SmallVector<Link, 0> links;

@@ -126,12 +126,13 @@ RelayoutPlan Search::run(size_t budget) {
 
 void Search::addStep(Kind kind, const Sharding &to) {
   const Sharding &from = nodes[current].step.result;
-  if (to == from)
-    return;
   auto [elements, collectives, steps] = nodes[current].cost;
-  Cost cost(elements + getStepCost(kind, shape, from, to),
-            collectives + !isLocal(kind), steps + 1);
+  Cost cost(elements, collectives + !isLocal(kind), steps + 1);
   auto [entry, isNew] = best.try_emplace(to, nodes.size());
+  // Pricing an uneven step visits every shard, so ask first if it could win.
+  if (!isNew && nodes[entry->second].cost <= cost)
+    return;
+  std::get<0>(cost) += getStepCost(kind, shape, from, to);
   if (!isNew && nodes[entry->second].cost <= cost)
     return;
   entry->second = nodes.size();

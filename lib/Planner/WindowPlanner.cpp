@@ -113,6 +113,8 @@ Round DimPlanner::createRound(const Pieces &pieces) const {
               {},
               SmallVector<int64_t, 0>(numShards, getCut(pieces.front())),
               {}};
+  round.places.reserve(numShards);
+  round.pairs.reserve(pieces.size());
   int64_t usual = getPlace(pieces.front());
   for (int64_t shard : llvm::seq(numShards)) {
     auto [begin, end] = getNeeds(shard);
@@ -133,6 +135,7 @@ Round DimPlanner::createRound(const Pieces &pieces) const {
 
 SmallVector<Round, 0> DimPlanner::plan() const {
   Pieces own, others;
+  others.reserve(numShards);
   for (int64_t shard : llvm::seq(numShards)) {
     auto [begin, end] = getNeeds(shard);
     for (int64_t at = begin; at < end; at += block - at % block) {

@@ -16,8 +16,9 @@ using llvm::divideCeilSigned;
 
 Window Window::getBlocks(int64_t size, int64_t numShards, int64_t width) {
   Window window{{}, width, 0, size};
+  window.starts.resize_for_overwrite(numShards);
   for (int64_t shard : llvm::seq(numShards))
-    window.starts.push_back(shard * width);
+    window.starts[shard] = shard * width;
   return window;
 }
 
