@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
+from string import Template
 
 from .ratios import Ratio
 
@@ -13,23 +14,31 @@ _MARGIN, _LABELS, _PLOT, _VALUES, _GUTTER = 16, 170, 250, 52, 28
 _TOP, _ROW, _GROUP_GAP = 66, 20, 10
 _MOST_TICKS = 6
 
-# The chart has its own background, since a page's theme need not be the browser's.
-_STYLE = """
-svg { --paper: #ffffff; --ink: #1f2328; --grid: #d8dee4; --less: #0969da; --more: #bc4c00 }
-@media (prefers-color-scheme: dark) {
-  svg { --paper: #0d1117; --ink: #e6edf3; --grid: #30363d; --less: #58a6ff; --more: #f0883e }
-}
-rect { fill: var(--paper) }
-text { fill: var(--ink); font: 13px system-ui, sans-serif; dominant-baseline: central }
+# The chart has its own background, since a page's theme need not be the browser's. Colours are
+# written out, since many SVG viewers know no CSS variables.
+_COLOURS = Template("""
+rect { fill: $paper }
+text { fill: $ink }
+.grid, .guide { stroke: $grid }
+.parity { stroke: $ink }
+.less { fill: $less; stroke: $less }
+.more { fill: $more; stroke: $more }
+""")
+_LIGHT = _COLOURS.substitute(
+    paper="#ffffff", ink="#1f2328", grid="#d8dee4", less="#0969da", more="#bc4c00"
+)
+_DARK = _COLOURS.substitute(
+    paper="#0d1117", ink="#e6edf3", grid="#30363d", less="#58a6ff", more="#f0883e"
+)
+_STYLE = Template("""
+text { font-size: 13px; font-family: system-ui, sans-serif; dominant-baseline: central }
 .bold { font-weight: 600 }
 .end { text-anchor: end }
 .middle { text-anchor: middle }
-.grid { stroke: var(--grid) }
-.guide { stroke: var(--grid); stroke-dasharray: 1 3 }
-.parity { stroke: var(--ink) }
-.less { fill: var(--less); stroke: var(--less); stroke-width: 2 }
-.more { fill: var(--more); stroke: var(--more); stroke-width: 2 }
-"""
+.guide { stroke-dasharray: 1 3 }
+.less, .more { stroke-width: 2 }
+$light@media (prefers-color-scheme: dark) {$dark}
+""").substitute(light=_LIGHT, dark=_DARK)
 
 
 def ratio_chart(caption: str, panels: Mapping[str, Groups]) -> str:

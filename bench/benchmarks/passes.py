@@ -31,11 +31,13 @@ def _report(name: str) -> None:
     rows = []
     for (variant, options), times in zip(VARIANTS.items(), interleaved_times(loops), strict=True):
         plan = partitioned(paper, **options).plan(*paper.abstract_args)
+        propagated = partitioned(paper, solve=False, **options).plan(*paper.abstract_args)
         rows.append(
             {
                 "passes": variant,
                 "bytes sent": f"{plan.bytes_sent:,}",
                 "over expert's": f"{plan.bytes_sent / expert:.3f}",
+                "the same, solve=false": f"{propagated.bytes_sent / expert:.3f}",
                 "collectives run": f"{sum(op.times for op in plan.collectives):,}",
                 "step ms": milliseconds(times),
             }
