@@ -80,8 +80,9 @@ static void simulate(int64_t size, bool isSplit, const Window &window) {
   for (int64_t shard = 0; shard < numShards; ++shard) {
     for (int64_t at = 0; at < window.width; ++at) {
       int64_t index = window.starts[shard] + at;
-      if (index >= window.begin && index < window.end)
+      if (index >= window.begin && index < window.end) {
         ASSERT_EQ(held[shard][at], index) << "on device " << shard;
+      }
     }
   }
   ASSERT_EQ(plan.elementsSent, sent);
