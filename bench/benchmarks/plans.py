@@ -21,7 +21,7 @@ def run(names: Sequence[str], layers: int = LIMITED_LAYERS) -> None:
     """Prints the costs of the named workloads, and of `LIMITED` under memory limits."""
     title = (
         "Costs of one device at `paper` size; ratios are to the columns of targets.tsv.\n"
-        "XLA's bytes are those of its CPU plan, its fair count, and the estimate for a GPU"
+        "XLA's bytes are those of its CPU plan, its fair count, and its plan for H100s (h100.tsv)"
     )
     print_table(title, [_compare(xla) for xla in baseline("traffic", *names)])
     if LIMITED in names:
@@ -33,7 +33,7 @@ def _compare(xla: dict[str, Any]) -> Row:
     plan = partitioned(w).plan(*w.abstract_args)
     costs = dict(zip(ALLOWED, (plan.bytes_sent, plan.flops, plan.peak_memory), strict=True))
     missed = [name for name, cost in costs.items() if cost > ALLOWED[name] * target[name]]
-    xla_bytes = (xla[name] for name in ("xla_bytes", "xla_fair_bytes", "gpu_estimate_bytes"))
+    xla_bytes = xla["xla_bytes"], xla["xla_fair_bytes"], target["h100_bytes"]
     return {
         "workload": w.name,
         "bytes sent": f"{plan.bytes_sent:,}",

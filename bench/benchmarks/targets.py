@@ -3,10 +3,17 @@
 import csv
 from pathlib import Path
 
-_TABLE = Path(__file__).resolve().parents[1] / "workloads" / "targets.tsv"
+_FOLDER = Path(__file__).resolve().parents[1] / "workloads"
 
-TARGETS: dict[str, dict[str, int]] = {
-    row["workload"]: {column: int(cell) for column, cell in row.items() if column != "workload"}
-    for row in csv.DictReader(_TABLE.read_text().splitlines(), delimiter="\t")
-}
-"""For each workload, the columns of its row."""
+
+def _read(*tables: str) -> dict[str, dict[str, int]]:
+    joined: dict[str, dict[str, int]] = {}
+    for table in tables:
+        for row in csv.DictReader((_FOLDER / table).read_text().splitlines(), delimiter="\t"):
+            figures = joined.setdefault(row.pop("workload"), {})
+            figures |= {column: int(cell) for column, cell in row.items()}
+    return joined
+
+
+TARGETS = _read("targets.tsv", "h100.tsv")
+"""For each workload, the columns of its rows in both tables."""

@@ -48,7 +48,6 @@ def traffic(w: Workload) -> Row:
         "xla_fair_bytes": accounting.fair_bytes(partitioned, simplified),
         "xla_collectives": sum(launches.values()),
         "expert_bytes": expert_bytes(w),
-        "gpu_estimate_bytes": accounting.fair_bytes(partitioned, simplified, gpu_passes=True),
         "collectives_by_kind": launches,
         "collectives_uncombined": sum(accounting.launches(simplified).values()),
         "bytes_by_kind": sent,

@@ -1,8 +1,11 @@
 """Hands a workload to dtensor."""
 
+from functools import partial
+from typing import Any
+
 import dtensor
 
-from .workload import Workload
+from .workload import AnyMesh, Workload
 
 
 def partitioned(w: Workload, **options: bool | int | str) -> dtensor.Step:
@@ -15,3 +18,10 @@ def partitioned(w: Workload, **options: bool | int | str) -> dtensor.Step:
         donate_argnums=w.donate_argnums,
         options=options,
     )
+
+
+def through_xla(w: Workload, mesh: AnyMesh | None = None, **options: bool | int | str) -> Any:
+    """The workload's `dtensor.jax.jit` step on a JAX mesh, which by default is `w.mesh()`."""
+    from dtensor.jax import jit
+
+    return w.jitted(mesh, partial(jit, options=options))

@@ -14,25 +14,20 @@ os.environ["XLA_FLAGS"] = f"{_DEVICES} {os.environ.get('XLA_FLAGS', '')}"
 os.environ["JAX_PLATFORMS"] = "cpu"
 sys.path[0] = str(Path(__file__).resolve().parent.parent)  # import this directory as a package
 
-from workloads import REGISTRY, Builder, Workload, measure  # noqa: E402
+from workloads import REGISTRY, Builder, Workload, h100, measure  # noqa: E402
 
 MODES = {  # measurement, default size, default number of devices
     "traffic": (measure.traffic, "paper", 8),
+    "h100": (h100.traffic, "paper", 8),
     "verify": (measure.verify, "tiny", 8),
     "time": (measure.step_time, "bench", 2),
     "compile": (measure.compile_time, "paper", 8),
     "ops": (measure.ops, "paper", 8),
 }
-TARGET_COLUMNS = [
-    "workload",
-    "xla_bytes",
-    "xla_fair_bytes",
-    "xla_collectives",
-    "expert_bytes",
-    "gpu_estimate_bytes",
-    "matrix_flops",
-    "peak_bytes",
-]
+TABLES = {  # the columns that --tsv writes
+    "traffic": "xla_bytes xla_fair_bytes xla_collectives expert_bytes matrix_flops peak_bytes",
+    "h100": "h100_bytes h100_collectives h100_peak_bytes",
+}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -45,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     meshes.add_argument("--devices", type=int, choices=(2, 8), help="2 is a 2 or 2x1 mesh")
     meshes.add_argument("--mesh", type=int, nargs="+", metavar="N", help="size of each mesh axis")
     parser.add_argument("--json", type=Path, help="also write every field to this file")
-    parser.add_argument("--tsv", type=Path, help="traffic mode: also write the targets table")
+    parser.add_argument("--tsv", type=Path, help="traffic and h100 modes: also write the table")
     parser.add_argument("--registry", type=Path, help="a Python file with a REGISTRY of its own")
     return parser
 
@@ -93,8 +88,8 @@ def main() -> int:
         parser.error(f"unknown workloads {sorted(unknown)}; choose from {list(registry)}")
     if options.size == "paper" and options.mode in ("verify", "time"):
         parser.error("the paper size can be compiled but not run")
-    if options.tsv and options.mode != "traffic":
-        parser.error("--tsv needs the traffic mode")
+    if options.tsv and options.mode not in TABLES:
+        parser.error("--tsv needs the traffic or the h100 mode")
 
     rows = []
     for name in options.names or registry:
@@ -108,7 +103,8 @@ def main() -> int:
     if options.json:
         options.json.write_text(json.dumps(rows, indent=1) + "\n")
     if options.tsv:
-        lines = [TARGET_COLUMNS] + [[_cell(row[c]) for c in TARGET_COLUMNS] for row in rows]
+        columns = ["workload", *TABLES[options.mode].split()]
+        lines = [columns] + [[_cell(row[c]) for c in columns] for row in rows]
         options.tsv.write_text("".join("\t".join(line) + "\n" for line in lines))
     return 0 if all(row.get("ok", True) for row in rows) else 1
 
