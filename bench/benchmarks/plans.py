@@ -8,7 +8,7 @@ from workloads import build
 from workloads.partitioned import partitioned
 
 from .table import Row, print_table
-from .targets import TARGETS
+from .targets import TARGETS, verdict
 from .xla import baseline
 
 LIMITED, LIMITED_LAYERS = "gpt_fsdp", 32
@@ -32,7 +32,7 @@ def _compare(xla: dict[str, Any]) -> Row:
     w, target = build(xla["workload"], "paper"), TARGETS[xla["workload"]]
     plan = partitioned(w).plan(*w.abstract_args)
     costs = dict(zip(ALLOWED, (plan.bytes_sent, plan.flops, plan.peak_memory), strict=True))
-    missed = [name for name, cost in costs.items() if cost > ALLOWED[name] * target[name]]
+    met = {name: cost <= ALLOWED[name] * target[name] for name, cost in costs.items()}
     xla_bytes = xla["xla_bytes"], xla["xla_fair_bytes"], target["h100_bytes"]
     return {
         "workload": w.name,
@@ -43,7 +43,7 @@ def _compare(xla: dict[str, Any]) -> Row:
         "XLA's flops": _ratio(xla["matrix_flops"], target["matrix_flops"]),
         "peak": _ratio(plan.peak_memory, target["peak_bytes"]),
         "XLA's peak": _ratio(xla["peak_bytes"], target["peak_bytes"]),
-        "targets": f"MISSES {', '.join(missed)}" if missed else "met",
+        "targets": verdict(met),
     }
 
 

@@ -12,6 +12,7 @@ from workloads import Workload, build
 DEVICES = 2
 ROUNDS = 5
 STEPS_PER_ROUND = 4
+WARM_UP_STEPS, TIMED_STEPS = 3, 20
 
 
 class Loop:
@@ -56,17 +57,25 @@ def dtensor_loop(w: Workload, args: Sequence[Any], **options: bool) -> Loop:
     return Loop(w, step, step.place(*args))
 
 
-def jax_loop(w: Workload, args: Sequence[Any]) -> Loop:
-    """Compiles a workload with JAX's own partitioner and places its arguments."""
-    compiled = w.lower().compile()
+def xla_loop(w: Workload, step: Callable[..., Any], args: Sequence[Any]) -> Loop:
+    """Places the arguments of a step that runs on JAX's devices, and waits for each result."""
     placed = jax.device_put(args, w.shardings(w.in_specs), may_alias=False)
-    return Loop(w, lambda *args: jax.block_until_ready(compiled(*args)), placed)
+    return Loop(w, lambda *args: jax.block_until_ready(step(*args)), placed)
+
+
+def _through_xla_loop(w: Workload, args: Sequence[Any]) -> Loop:
+    from workloads.partitioned import through_xla  # Late, as in `dtensor_loop`.
+
+    return xla_loop(w, through_xla(w), args)
 
 
 SIDES: dict[str, Callable[[Workload, Sequence[Any]], Loop]] = {
     "dtensor": dtensor_loop,
-    "JAX": jax_loop,
+    "JAX": lambda w, args: xla_loop(w, w.lower().compile(), args),
+    "dtensor.jax.jit": _through_xla_loop,
+    "jax.jit": lambda w, args: xla_loop(w, w.jitted(), args),
 }
+"""The ways to run a workload. The first two compile it ahead, and the others at the first call."""
 
 
 def interleaved_times(loops: Sequence[Loop]) -> list[list[float]]:
@@ -77,6 +86,12 @@ def interleaved_times(loops: Sequence[Loop]) -> list[list[float]]:
             loop.advance()  # Refills the caches, while the last loop's threads go idle.
             samples.extend(loop.advance() for _ in range(STEPS_PER_ROUND))
     return times
+
+
+def median_milliseconds(loop: Loop) -> float:
+    """Returns the median step of a loop that runs alone, once it is warm."""
+    times = [loop.advance() for _ in range(WARM_UP_STEPS + TIMED_STEPS)]
+    return 1e3 * statistics.median(times[WARM_UP_STEPS:])
 
 
 def milliseconds(times: Sequence[float]) -> str:

@@ -1,5 +1,8 @@
 """Step time and time to the first result, beside JAX's in the same run.
 
+Our side is either `dtensor.jit` on its own runtime, or `dtensor.jax.jit` on JAX's CPU devices. Both
+sides get the same function, arguments, shardings and donation, and a step ends with its results.
+
 In each round, each side of each workload gets a new process that has imported JAX and done nothing
 with it. The time to the first result runs from the function and its NumPy arguments to the end of
 the first step. So it holds tracing, compiling, placing and whatever that side must import or start:
@@ -23,12 +26,17 @@ from .isolation import isolated
 from .ratios import Ratio, Rounds, geometric_mean, pooled, ratio_of_medians
 from .running import DEVICES, SIDES, bench_workload, milliseconds
 from .table import print_table
+from .targets import verdict
 
 ROUNDS = 3
 TURNS = 2
 STEPS_PER_TURN = 3
 PLAN_DECIDES = "stencil"
 """A workload whose ratio is mostly that of the two plans, so the mean is also shown without it."""
+OWN_RUNTIME, THROUGH_XLA = ("dtensor", "JAX"), ("dtensor.jax.jit", "jax.jit")
+"""The pairs of `SIDES` that are compared."""
+MOST_MEAN, MOST_WORST = 1.0, 1.25
+"""The targets for the ratios of step times through XLA."""
 
 
 @dataclass
@@ -39,24 +47,28 @@ class Times:
     steps: list[list[float]] = field(default_factory=list)
 
 
-def run(names: Sequence[str], rounds: int = ROUNDS, chart: Path | None = None) -> None:
+def run(
+    pair: tuple[str, str], names: Sequence[str], rounds: int = ROUNDS, chart: Path | None = None
+) -> None:
     """Measures the named workloads, prints the tables, and draws the ratios in the file `chart`."""
-    times = {name: {side: Times() for side in SIDES} for name in names}
+    times = {name: {side: Times() for side in pair} for name in names}
     for index in range(rounds):
         print(f"round {index + 1} of {rounds}", file=sys.stderr, flush=True)
-        order = list(SIDES)[:: -1 if index % 2 else 1]
+        order = pair[:: -1 if index % 2 else 1]
         for name, sides in times.items():
             _measure_round(name, {side: sides[side] for side in order})
 
     steps = {name: [each.steps for each in sides.values()] for name, sides in times.items()}
     firsts = {name: [each.first_result for each in sides.values()] for name, sides in times.items()}
     panels = {
-        title: _report(title, measured, rounds)
+        title: _report(title, pair, measured, rounds)
         for title, measured in (("Step time", steps), ("Time to the first result", firsts))
     }
+    if pair == THROUGH_XLA:
+        _report_targets(list(panels["Step time"][0].values()))
     if chart is not None:
         caption = (
-            f"dtensor's time over JAX's on {DEVICES} devices; less is better. "
+            f"{pair[0]}'s time over {pair[1]}'s on {DEVICES} devices; less is better. "
             f"Bars span {rounds} rounds."
         )
         chart.write_text(ratio_chart(caption, panels))
@@ -88,7 +100,7 @@ def _time_side(side: str, name: str) -> Iterator[list[float]]:
 
 
 def _report(
-    title: str, times: Mapping[str, Sequence[Rounds]], rounds: int
+    title: str, pair: tuple[str, str], times: Mapping[str, Sequence[Rounds]], rounds: int
 ) -> list[dict[str, Ratio]]:
     """Prints a table, and returns the ratios of the workloads and then their means."""
     ratios = {name: ratio_of_medians(*sides) for name, sides in times.items()}
@@ -101,7 +113,7 @@ def _report(
     rows = []
     for label, ratio in (ratios | means | {f"worst: {worst}": ratios[worst]}).items():
         cells = [milliseconds(pooled(side)) for side in times.get(label, ())] or ["", ""]
-        columns = {f"{side} ms": cell for side, cell in zip(SIDES, cells, strict=True)}
+        columns = {f"{side} ms": cell for side, cell in zip(pair, cells, strict=True)}
         rows.append({"workload": label, **columns, "ratio": str(ratio)})
     print_table(
         f"{title} at `bench` size on {DEVICES} devices: median (quartiles), "
@@ -109,3 +121,11 @@ def _report(
         rows,
     )
     return [ratios, means]
+
+
+def _report_targets(ratios: Sequence[Ratio]) -> None:
+    targets = {
+        f"a mean of {MOST_MEAN}": geometric_mean(ratios).value <= MOST_MEAN,
+        f"a worst of {MOST_WORST}": all(ratio.value <= MOST_WORST for ratio in ratios),
+    }
+    print(f"\nTargets for step time: {verdict(targets)}")
