@@ -10,16 +10,23 @@ from pathlib import Path
 from typing import Any
 
 import conformance
+import flatbuffers
 import jax
 import numpy as np
 
+import benchmarks
 import dtensor
 import workloads
+from bundle.exports import add_exports
 from workloads.partitioned import partitioned
 
 # The package's files are links to the sources, so the path must not be resolved.
 BUILD = Path(dtensor.__file__).absolute().parents[2]
-SCRIPTS = ("run.py", "ranks.py", "time_jax.py")
+SCRIPTS = ("run.py", "ranks.py", "time_jax.py", "run_exported.py")
+EXPORTED = ("gpt_tp", "gpt_sp", "stencil")
+"""The workloads to export. At `paper` size they fit one GPU of 80 GB."""
+PLATFORMS = {"cuda": "cuda", "cuda-emulated": "cpu"}
+"""The platform to export for, with each target."""
 FROM_THE_MACHINE = re.compile(r"lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|cu\w+|nccl|nv\w+)\.so")
 
 
@@ -58,11 +65,28 @@ def add_libraries(folder: Path, program: Path) -> None:
             shutil.copy(path, folder / "lib" / name)
 
 
+def add_native(
+    folder: Path, sizes: list[workloads.Size], counts: list[int], target: str
+) -> dict[str, Any]:
+    """Adds the programs for our own runtime, and returns how to run the check."""
+    for part in ("bin", "lib"):
+        (folder / part).mkdir()
+    for case in conformance.cases():
+        compile_program(case.mlir, folder / "bin" / case.name, target)
+    check = add_check(folder, min(max(counts), conformance.case.DEVICES), target)
+    for size in sizes:
+        for ranks in counts:
+            add_gpt(folder, size, ranks, target)
+    add_libraries(folder, folder / "bin" / check["program"])
+    return check
+
+
 def add_scripts(folder: Path) -> None:
     """Adds the runner and the packages that it imports."""
     for name in SCRIPTS:
         shutil.copy(Path(__file__).with_name(name), folder)
-    for package in (conformance, workloads):
+    # JAX reads an exported program with flatbuffers, but does not install it.
+    for package in (benchmarks, conformance, flatbuffers, workloads):
         unneeded = shutil.ignore_patterns("__pycache__")
         shutil.copytree(package.__path__[0], folder / package.__name__, ignore=unneeded)
 
@@ -71,16 +95,31 @@ def main() -> None:
     """Builds the bundle in a new or empty folder."""
     parser = argparse.ArgumentParser(prog="./dev bundle", description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="default: build/bundle, made afresh")
-    parser.add_argument("--target", choices=("cuda", "cuda-emulated"), default="cuda")
+    parser.add_argument("--target", choices=PLATFORMS, default="cuda")
+    parser.add_argument(
+        "--only", choices=("native", "exported"), help="leave out the other programs"
+    )
+    parser.add_argument(
+        "--workloads",
+        nargs="+",
+        choices=workloads.REGISTRY,
+        default=EXPORTED,
+        metavar="NAME",
+        help=f"to export (default: {' '.join(EXPORTED)})",
+    )
     parser.add_argument(
         "--sizes",
         nargs="+",
         choices=("tiny", "bench", "paper"),
         default=["bench", "paper"],
-        help="of the timed model (default: bench paper)",
+        help="of the timed models (default: bench paper)",
     )
     parser.add_argument(
-        "--max-ranks", type=int, choices=(1, 2, 4, 8), default=8, help="of gpt_tp (default: 8)"
+        "--max-ranks",
+        type=int,
+        choices=(1, 2, 4, 8),
+        default=8,
+        help="the most GPUs to run a model on (default: 8)",
     )
     options = parser.parse_args()
     folder = options.folder or BUILD / "bundle"
@@ -88,19 +127,17 @@ def main() -> None:
         shutil.rmtree(folder, ignore_errors=True)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         parser.error(f"{folder} is not an empty folder")
-    for part in ("bin", "lib"):
-        (folder / part).mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
 
-    for case in conformance.cases():
-        compile_program(case.mlir, folder / "bin" / case.name, options.target)
-    check = add_check(folder, min(options.max_ranks, conformance.case.DEVICES), options.target)
     counts = [count for count in (1, 2, 4, 8) if count <= options.max_ranks]
-    for size in options.sizes:
-        for ranks in counts:
-            add_gpt(folder, size, ranks, options.target)
-    add_libraries(folder, folder / "bin" / check["program"])
+    manifest = {"sizes": options.sizes, "ranks": counts}
+    if options.only != "exported":
+        manifest["check"] = add_native(folder, options.sizes, counts, options.target)
+    if options.only != "native":
+        manifest["exported"] = options.workloads
+        for name in options.workloads:
+            add_exports(folder / "exported", name, options.sizes, counts, PLATFORMS[options.target])
     add_scripts(folder)
-    manifest = {"check": check, "sizes": options.sizes, "ranks": counts}
     (folder / "manifest.json").write_text(json.dumps(manifest, indent=2))
     print(f"Copy {folder} to a machine with a GPU, and there run: python3 run.py")
 

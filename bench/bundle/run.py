@@ -20,7 +20,10 @@ from ranks import run_ranks
 
 HERE = Path(__file__).resolve().parent
 MANIFEST = json.loads((HERE / "manifest.json").read_text())
-PARTS = ("conformance", "check", "time")
+PARTS = [
+    *(("conformance", "check", "time") if "check" in MANIFEST else ()),
+    *(("exported",) if "exported" in MANIFEST else ()),
+]
 PRECISIONS = {"f32": "highest", "tf32": "tensorfloat32"}
 """JAX's name for each precision of matrix products."""
 LIMIT_SECONDS = 1800
@@ -101,9 +104,14 @@ def check_gpt() -> str:
     return text
 
 
+def most_ranks(gpus: int) -> int:
+    """The most of these GPUs that the bundle has programs for."""
+    return max(count for count in MANIFEST["ranks"] if count <= gpus)
+
+
 def time_gpt(size: str, gpus: int, precision: str) -> str:
     """Times dtensor and then JAX, on as many GPUs as the bundle has a program for."""
-    ranks = max(count for count in MANIFEST["ranks"] if count <= gpus)
+    ranks = most_ranks(gpus)
     printed = launch(f"gpt_tp-{size}-{ranks}", ranks, "--bench", tf32=precision == "tf32")
     ours = float(re.findall(r"step: median (\S+) ms", printed)[0])
     text = f"dtensor {ours:.2f} ms on {ranks} of {gpus} GPUs"
@@ -115,6 +123,19 @@ def time_gpt(size: str, gpus: int, precision: str) -> str:
         raise StepError(f"{text}, but JAX failed:\n{ended.stderr}")
     theirs, kind = ended.stdout.splitlines()[-1].split(maxsplit=1)
     return f"{text}; JAX {float(theirs):.2f} ms on {kind}; ratio {ours / float(theirs):.2f}"
+
+
+def run_exported(workload: str, label: str, gpus: int) -> str:
+    """Checks or times both exported programs, in a process that then frees the GPUs."""
+    if not importlib.util.find_spec("jax"):
+        raise StepError("JAX is not installed")
+    command = [sys.executable, HERE / "run_exported.py", workload, str(most_ranks(gpus)), label]
+    ended = subprocess.run(
+        command, capture_output=True, text=True, timeout=LIMIT_SECONDS, check=False
+    )
+    if ended.returncode:
+        raise StepError(ended.stdout + ended.stderr)
+    return ended.stdout.splitlines()[-1]
 
 
 def passes(name: str, step: Callable[[], str]) -> bool:
@@ -132,8 +153,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; or all")
     sizes = MANIFEST["sizes"]
-    parser.add_argument("--size", choices=sizes, default=sizes[0], help="of the timed model")
-    parser.add_argument("--gpus", type=int, help="the most GPUs to time on (default: all)")
+    parser.add_argument("--size", choices=sizes, default=sizes[0], help="of the timed models")
+    parser.add_argument("--gpus", type=int, help="the most GPUs to run a model on (default: all)")
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in PARTS]:
         parser.error(f"unknown part '{unknown[0]}'; choose from {', '.join(PARTS)}")
@@ -150,6 +171,10 @@ def main() -> int:
     if "time" in parts:
         for name in PRECISIONS:
             steps[f"gpt_tp, {options.size}, {name}"] = partial(time_gpt, options.size, gpus, name)
+    if "exported" in parts:
+        for name in MANIFEST["exported"]:
+            for label in ("check", options.size):
+                steps[f"exported {name}, {label}"] = partial(run_exported, name, label, gpus)
     results = [passes(name, step) for name, step in steps.items()]
     print(f"{sum(results)} passed, {results.count(False)} failed")
     return 0 if all(results) else 1

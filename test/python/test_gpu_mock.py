@@ -102,7 +102,7 @@ def assert_the_others_time_out(ended):
 def test_the_bundle_passes_the_conformance_suite_and_checks_and_times_gpt_tp(mock, tmp_path):
     folder = tmp_path / "bundle"
     paths = [os.environ.get("PYTHONPATH", ""), str(ROOT / "bench"), str(ROOT / "test" / "python")]
-    flags = ["--target=cuda-emulated", "--max-ranks=2", "--sizes=tiny"]
+    flags = ["--target=cuda-emulated", "--max-ranks=2", "--sizes=tiny", "--only=native"]
     build = [sys.executable, ROOT / "bench" / "bundle" / "build.py", folder, *flags]
     subprocess.run(build, env=os.environ | {"PYTHONPATH": os.pathsep.join(paths)}, check=True)
 
