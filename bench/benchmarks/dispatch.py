@@ -15,6 +15,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from dtensor.jax import jit
+
 from .ratios import pooled
 from .running import DEVICES
 from .table import print_table
@@ -29,9 +31,6 @@ MOST_OVERHEAD = 50e-6
 
 def run(rounds: int = ROUNDS) -> None:
     """Measures both sides, and prints the table."""
-    # Late, so that the processes of other sections never hold dtensor.
-    from dtensor.jax import jit
-
     ours, theirs = _measure((jit(_add_one), jax.jit(_add_one)), rounds)
     median = statistics.median
     extra = [median(a) - median(b) for a, b in zip(ours, theirs, strict=True)]

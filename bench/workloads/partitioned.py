@@ -1,9 +1,9 @@
 """Hands a workload to dtensor."""
 
 from functools import partial
-from typing import Any
 
 import dtensor
+import dtensor.jax
 
 from .workload import AnyMesh, Workload
 
@@ -20,8 +20,8 @@ def partitioned(w: Workload, **options: bool | int | str) -> dtensor.Step:
     )
 
 
-def through_xla(w: Workload, mesh: AnyMesh | None = None, **options: bool | int | str) -> Any:
+def through_xla(
+    w: Workload, mesh: AnyMesh | None = None, **options: bool | int | str
+) -> dtensor.jax.Step:
     """The workload's `dtensor.jax.jit` step on a JAX mesh, which by default is `w.mesh()`."""
-    from dtensor.jax import jit
-
-    return w.jitted(mesh, partial(jit, options=options))
+    return w.jitted(mesh, partial(dtensor.jax.jit, options=options))
