@@ -5,7 +5,8 @@
 >>> out = step(*args)
 """
 
-from dtensor import importer  # noqa: F401  # First, since it checks the version of JAX.
+# The importer comes first, since it checks the version of JAX.
+from dtensor import importer, jax  # noqa: F401
 from dtensor.array import Array
 from dtensor.backend import process_count, process_index
 from dtensor.collective import Collective, Part

@@ -13,14 +13,21 @@ from dtensor.errors import Error
 from dtensor.values import Slot, ValueType, leaf_names
 
 
-def types_of(leaves: Sequence[Any], args: tuple[Any, ...]) -> tuple[ValueType, ...]:
-    """Returns the type that JAX would give to each of the `leaves` of `args`."""
+def argument_names(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+    """Returns the path of each leaf of a call's arguments."""
+    return leaf_names(args, "args") + leaf_names(kwargs, "kwargs")
+
+
+def types_of(
+    leaves: Sequence[Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[ValueType, ...]:
+    """Returns the type that JAX would give to each of the `leaves` of `(args, kwargs)`."""
     types: list[ValueType] = []
     try:
         for leaf in leaves:
             types.append(leaf._type if isinstance(leaf, Array) else _host_type(leaf))
     except (TypeError, ValueError, OverflowError) as error:
-        raise Error(f"{leaf_names(args, 'args')[len(types)]}: {error}") from None
+        raise Error(f"{argument_names(args, kwargs)[len(types)]}: {error}") from None
     return tuple(types)
 
 

@@ -25,6 +25,12 @@ class Backend(NamedTuple):
     target: str
     """Empty for the one that the transport implies."""
 
+    @property
+    def platform(self) -> str:
+        """What JAX calls the devices. Emulated GPUs run the program of real ones."""
+        target = self.target or ("cuda" if self.transport == "nccl" else "cpu")
+        return target.removesuffix("-emulated")
+
     def process(self) -> tuple[int, int]:
         """Returns the index of this process and the number of them. The first call joins them."""
         with _loading():

@@ -31,7 +31,7 @@ _emits_copies = jax.make_user_context(default_value=False)
 def copy_to_mesh(x: Any, layout: Any) -> Any:
     """Returns `x` in a layout that may be on another mesh. Cotangents travel the other way.
 
-    Outside `dtensor.jit` there are no meshes, and this is the identity.
+    Outside our two `jit`s there are no meshes, and this is the identity.
 
     Args:
         x: A pytree of arrays.

@@ -1,23 +1,17 @@
 """`dtensor.draw`: a layout as a grid for a terminal."""
 
-import math
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from dtensor.array import Array
 from dtensor.errors import Error
-from dtensor.grid import Digit, Grid
-from dtensor.importer.attributes import mesh_axes
+from dtensor.grid import Grid
 from dtensor.layout import Layout
-from dtensor.mesh import MESH_ATTRIBUTE
+from dtensor.splits import read_layout
 from dtensor.values import ValueType
 
 _GAP = "..."
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_DEVICES = re.compile(rf"{_STRING}|devices = \[([\d, ]*)\]")
-_ENTRY = re.compile(rf"({_STRING}|[\w$.]+|\?)(?::\((\d+)\)(\d+))?|[()\]]")
 
 
 def draw(value: Layout | Array, shape: Sequence[int] | None = None) -> str:
@@ -50,30 +44,14 @@ def _checked_shape(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def _grid_of(layout: str, shape: Sequence[int]) -> Grid:
-    """Reads the text of a layout attribute. A value on a lone device has none."""
-    mesh = MESH_ATTRIBUTE.search(layout)
-    if mesh is None:
+    try:
+        read = read_layout(layout)
+    except Error as error:
+        raise Error(f"draw: {error}") from None
+    if read is None:
         return Grid({"device": 1}, (), [()] * len(shape), shape)
-    axes = mesh_axes(mesh[0])
-    devices = [int(id_) for ids in _DEVICES.findall(mesh[0]) if ids for id_ in ids.split(",")]
-    dims: list[list[Digit]] = []
-    is_nested = False
-    for entry in _ENTRY.finditer(layout, mesh.end()):
-        name, presize, size = entry.groups()
-        if entry[0] == "]":
-            break
-        if name == "?":
-            raise Error("draw: this layout leaves a dim to the partitioner")
-        if not is_nested:
-            dims.append([])
-        if name is None:
-            is_nested = entry[0] == "("
-        elif name != "_":
-            (axis,) = mesh_axes(f"{name} = 1")
-            span = math.prod(list(axes.values())[list(axes).index(axis) :])
-            count = int(size or axes[axis])
-            dims[-1].append(Digit(span // int(presize or 1) // count, count))
-    return Grid(axes, devices, dims + [[]] * (len(shape) - len(dims)), shape)
+    mesh, dims = read
+    return Grid(mesh.axes, mesh.devices, dims + [[]] * (len(shape) - len(dims)), shape)
 
 
 def _picture(grid: Grid) -> str:

@@ -43,9 +43,13 @@ class Layout:
             raise Error(f"{spec} has {len(spec)} entries, but {value_type} has rank {rank}")
         return (*spec, *[None] * (rank - len(spec)))
 
+    def of(self, value_type: ValueType) -> "Layout":
+        """Returns this layout with an entry for every dim of a value, fit to be compared."""
+        return Layout(self._mesh, PartitionSpec(*self.entries(value_type)))
+
     def text(self, value_type: ValueType) -> str:
         """Returns the layout of a value of this type as an MLIR attribute."""
-        dims = [_axes_of(entry) for entry in self.entries(value_type)]
+        dims = [axes_of(entry) for entry in self.entries(value_type)]
         within_a_key = [()] * (len(value_type.stored().shape) - len(dims))
         return layout_text(self._mesh.text, [*dims, *within_a_key])
 
@@ -64,7 +68,7 @@ def _checked_spec(spec: PartitionSpec, mesh: Mesh) -> PartitionSpec:
         raise Error(f"Layout: expected a PartitionSpec or None, got {spec!r}")
     if spec.unreduced or spec.reduced:
         raise Error(f"{spec} has reduced or unreduced axes, which are not supported here")
-    used = [axis for entry in spec for axis in _axes_of(entry) or ()]
+    used = [axis for entry in spec for axis in axes_of(entry) or ()]
     for axis in used:
         if not isinstance(axis, str) or axis not in mesh.axes:
             raise Error(f"{spec} names the unknown axis {axis!r}; the mesh is {mesh.axes}")
@@ -73,7 +77,7 @@ def _checked_spec(spec: PartitionSpec, mesh: Mesh) -> PartitionSpec:
     return spec
 
 
-def _axes_of(entry: Any) -> tuple[str, ...] | None:
+def axes_of(entry: Any) -> tuple[str, ...] | None:
     """Returns the axes in one entry of a `PartitionSpec`, or None if the entry is open."""
     if entry is PartitionSpec.UNCONSTRAINED:
         return None

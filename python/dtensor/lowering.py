@@ -4,22 +4,23 @@ import functools
 import inspect
 import os
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 from jax.extend import core, source_info_util
-from jax.sharding import AbstractMesh
+from jax.stages import Traced
 from jaxlib.mlir import ir
 
 from dtensor.copying import emitting_copies
 from dtensor.errors import Error
 from dtensor.importer.text import printable
-from dtensor.mesh import Mesh
+from dtensor.jax_internals import lower_as
+from dtensor.values import Slot, slots_of
 
 # Lowering for CUDA needs no GPU, and unlike that for the CPU keeps random numbers free of loops.
-_LOWERING_PLATFORMS = ("cuda",)
+_LOWERING_PLATFORM = "cuda"
 _CALLBACKS = frozenset({"debug_callback", "debug_print", "io_callback", "pure_callback"})
 _OWN_FOLDER = Path(__file__).parent
 _LIBRARY_FOLDERS = (Path(jax.__file__).parent, _OWN_FOLDER)
@@ -28,32 +29,52 @@ _LIBRARY_FOLDERS = (Path(jax.__file__).parent, _OWN_FOLDER)
 source_info_util.register_exclusion(f"{_OWN_FOLDER}{os.sep}")
 
 
-def lower(jitted: Any, args: Sequence[Any], mesh: Mesh | None) -> tuple[ir.Module, Any]:
-    """Returns a `jax.jit` function as StableHLO, and the pytree of its abstract results.
+def trace(jitted: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Traced:
+    """Traces a `jax.jit` function, and turns a failure into an `Error` at the user's line."""
+    try:
+        traced: Traced = jitted.trace(*args, **kwargs)
+    except Exception as error:
+        raise _located(error) from error
+    return traced
+
+
+def lower(traced: Traced, fn: Callable[..., Any], targets: Collection[str]) -> ir.Module:
+    """Returns the trace of `fn` as the StableHLO to import.
 
     Args:
-        jitted: The function.
-        args: Its arguments: abstract values, apart from the static ones.
-        mesh: The mesh that `PartitionSpec`s inside the function refer to.
+        traced: The trace.
+        fn: The function, whose definition the errors about the whole program name.
+        targets: The platforms that will run it, which decide `lax.platform_dependent`.
     """
-    abstract_mesh = AbstractMesh((), ()) if mesh is None else mesh.abstract
-    with jax.set_mesh(None), jax.sharding.use_abstract_mesh(abstract_mesh):
-        try:
-            traced = jitted.trace(*args)
-        except Exception as error:
-            raise _located(error) from error
-        try:
-            with emitting_copies():
-                lowered = traced.lower(lowering_platforms=_LOWERING_PLATFORMS)
-        except Exception as error:
-            raise next(_refused_callbacks(traced.jaxpr.jaxpr), _located(error)) from error
-    # `lowered.out_info` forgets weak types, so a counter that is fed back would compile twice.
-    results = jax.tree.unflatten(lowered.out_tree, traced.jaxpr.out_avals)
-    return lowered.compiler_ir("stablehlo"), results
+    try:
+        with emitting_copies():
+            lowered = lower_as(traced, _LOWERING_PLATFORM, targets)
+    except Exception as error:
+        raise next(refused_callbacks(traced.jaxpr.jaxpr), _located(error)) from error
+    module: ir.Module = lowered.compiler_ir("stablehlo")  # type: ignore[assignment]
+    _locate_at_definition(module, fn)
+    return module
 
 
-def locate_at_definition(module: ir.Module, fn: Callable[..., Any]) -> None:
-    """Makes errors about the whole program name the line where `fn` is defined, if it has one."""
+def result_slots(traced: Traced) -> list[Slot]:
+    """Returns the name and the type of each result."""
+    # `traced.out_info` forgets weak types, so a counter that is fed back would compile twice.
+    return slots_of(jax.tree.unflatten(traced.out_tree, traced.jaxpr.out_avals), "result")
+
+
+def refused_callbacks(jaxpr: core.Jaxpr) -> Iterator[Error]:
+    """Yields an error for each call back into Python. JAX fails on those with no word of them."""
+    for equation in jaxpr.eqns:
+        if (name := equation.primitive.name) in _CALLBACKS:
+            stack = equation.source_info.traceback
+            frames: Sequence[Any] = stack.frames if stack else ()
+            line = _user_line((frame.file_name, frame.line_num) for frame in frames)
+            yield Error(f"{line}cannot import '{name}': a program cannot call back into Python")
+        for inner in core.jaxprs_in_params(equation.params):
+            yield from refused_callbacks(inner)
+
+
+def _locate_at_definition(module: ir.Module, fn: Callable[..., Any]) -> None:
     while isinstance(fn, functools.partial):
         fn = fn.func
     if (code := getattr(inspect.unwrap(fn), "__code__", None)) is not None:
@@ -67,18 +88,6 @@ def _located(error: Exception) -> Error:
     if isinstance(error, Error):
         return Error(f"{line}{error}")
     return Error(f"{line}cannot trace the function: {type(error).__name__}: {error}")
-
-
-def _refused_callbacks(jaxpr: core.Jaxpr) -> Iterator[Error]:
-    """Yields an error for each call back into Python. JAX fails on those with no word of them."""
-    for equation in jaxpr.eqns:
-        if (name := equation.primitive.name) in _CALLBACKS:
-            stack = equation.source_info.traceback
-            frames: Sequence[Any] = stack.frames if stack else ()
-            line = _user_line((frame.file_name, frame.line_num) for frame in frames)
-            yield Error(f"{line}cannot import '{name}': a program cannot call back into Python")
-        for inner in core.jaxprs_in_params(equation.params):
-            yield from _refused_callbacks(inner)
 
 
 def _user_line(frames: Iterable[tuple[str, int | None]]) -> str:

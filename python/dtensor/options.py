@@ -25,6 +25,8 @@ class PipelineOptions:
         memory_limit: float | None,
         max_bytes: float | None,
         machine: Machine | None,
+        *,
+        even_signature: bool = False,
     ) -> None:
         if options is not None and not isinstance(options, Mapping):
             raise Error(f"options: expected a dict, got {type(options).__name__}")
@@ -32,6 +34,8 @@ class PipelineOptions:
             raise Error(f"machine: expected a dtensor.Machine, got {type(machine).__name__}")
         given = dict(_spelled(name, value) for name, value in (options or {}).items())
         settings = {} if machine is None else machine.options()
+        if even_signature:
+            settings["even-signature"] = "true"
         for name, value in (("memory_limit", memory_limit), ("max_bytes", max_bytes)):
             if value is not None:
                 settings[name.replace("_", "-")] = str(_byte_count(name, value))

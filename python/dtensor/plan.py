@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any
+
+from jax.sharding import PartitionSpec
 
 from dtensor.collective import Collective
 from dtensor.diagnostics import UNNAMED, CompileWarning, naming_file, warnings_among
 from dtensor.errors import Error
 from dtensor.plan_page import plan_page
 from dtensor.plan_text import plan_text
+from dtensor.splits import spec_of
+from dtensor.values import Signature, as_passed
 
 if TYPE_CHECKING:
     from dtensor import _native
@@ -24,13 +27,14 @@ class Plan:
     def __init__(
         self,
         program: _native.Program,
-        argument_names: Sequence[str] = (),
-        result_names: Sequence[str] = (),
+        signature: Signature | None = None,
         filename: str = UNNAMED,
     ) -> None:
         self._program = program
         self._filename = filename
-        self._names = {"argument": argument_names, "result": result_names}
+        self._signature = signature
+        arguments, results = (signature.arguments, signature.results) if signature else ((), ())
+        self._slots = {"argument": arguments, "result": results}
         self._report = self._parsed(program.report())
 
         self.bytes_sent: int = self._report["bytes_sent"]
@@ -58,6 +62,31 @@ class Plan:
         return self._program.local_mlir()
 
     @cached_property
+    def stablehlo(self) -> str:
+        """The program of one device as StableHLO. Its `@main` takes and returns blocks."""
+        return self._program.stablehlo()
+
+    @property
+    def in_shardings(self) -> Any:
+        """A `PartitionSpec` for each leaf of the arguments that are not static.
+
+        It has the structure of `args`, or of `(args, kwargs)` if there were keywords. A leaf
+        that the program does not take has None.
+        """
+        specs = self._checked_specs("argument")
+        if self._signature is None:
+            return tuple(specs)
+        return as_passed(*self._signature.argument_tree.unflatten(specs))
+
+    @property
+    def out_shardings(self) -> Any:
+        """A `PartitionSpec` for each leaf of the results."""
+        specs = self._checked_specs("result")
+        if self._signature is None:
+            return tuple(specs)
+        return self._signature.result_tree.unflatten(specs)
+
+    @cached_property
     def peak_memory(self) -> int:
         """The most bytes that a device holds. The first use plans the buffers, so is slower."""
         return self._program.peak_memory()
@@ -73,7 +102,8 @@ class Plan:
 
     def html(self, title: str = "dtensor plan") -> str:
         """Returns one self-contained page with the traffic, the memory and the layouts."""
-        return plan_page(self, self._full_report, self._names, title)
+        names = {role: [slot.name for slot in slots] for role, slots in self._slots.items()}
+        return plan_page(self, self._full_report, names, title)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles out of the notebook.
@@ -88,6 +118,33 @@ class Plan:
         memory = self._full_report["memory"]
         peak = None if memory is None else memory["peak_memory"]
         return plan_text(self, peak, several_meshes=len(self._report["meshes"]) > 1)
+
+    def _specs(self, role: str) -> list[PartitionSpec | None]:
+        """Returns the spec of each argument or result, or None for one that no spec describes."""
+        specs = []
+        for index, tensor in enumerate(self._tensors(role)):
+            # The data of a PRNG key has dims that JAX hides, and that a spec cannot split.
+            rank = len(self._slots[role][index].type.shape if self._signature else tensor["shape"])
+            dims = tensor["layout"]["spec"] if tensor["layout"] else [[]] * rank
+            specs.append(None if dims is None or any(dims[rank:]) else spec_of(dims[:rank]))
+        return specs
+
+    def _checked_specs(self, role: str) -> list[PartitionSpec]:
+        if len(self._report["meshes"]) > 1:
+            raise Error("a PartitionSpec names no mesh, and this plan has several")
+        specs = self._specs(role)
+        for index, (spec, tensor) in enumerate(zip(specs, self._tensors(role), strict=True)):
+            if spec is None:
+                name = self._slots[role][index].name if self._signature else f"{role} {index}"
+                raise Error(
+                    f"{name}: no PartitionSpec describes the layout {tensor['layout']['text']}; "
+                    "give it a sharding, or partition with the option `even_signature`"
+                )
+        return [spec for spec in specs if spec is not None]
+
+    def _tensors(self, role: str) -> list[dict[str, Any]]:
+        tensors = (tensor for tensor in self._report["tensors"] if tensor["role"] == role)
+        return sorted(tensors, key=lambda tensor: tensor["index"])
 
     def _parsed(self, text: str) -> dict[str, Any]:
         return dict(json.loads(naming_file(text, json.dumps(self._filename)[1:-1])))

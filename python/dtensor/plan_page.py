@@ -56,7 +56,7 @@ svg .peak { fill: #c4452f } svg .boundary { fill: #1c2430; opacity: .3; pointer-
 """
 
 
-def plan_page(plan: Plan, report: Json, names: dict[str, Sequence[str]], title: str) -> str:
+def plan_page(plan: Plan, report: Json, names: dict[str, list[str]], title: str) -> str:
     """Returns the page.
 
     Args:
@@ -193,7 +193,7 @@ def _chart(stage: Json) -> str:
     )
 
 
-def _layouts(report: Json, names: dict[str, Sequence[str]]) -> Iterable[str]:
+def _layouts(report: Json, names: dict[str, list[str]]) -> Iterable[str]:
     groups = defaultdict(list)
     for tensor in report["tensors"]:
         if tensor["layout"] and report["meshes"][tensor["mesh"]]:
@@ -212,7 +212,7 @@ def _layouts(report: Json, names: dict[str, Sequence[str]]) -> Iterable[str]:
     yield "</div>" + _more(len(ordered) - _MAX_CARDS, "shapes and layouts")
 
 
-def _card(tensors: list[Json], meshes: list[Json], names: dict[str, Sequence[str]]) -> str:
+def _card(tensors: list[Json], meshes: list[Json], names: dict[str, list[str]]) -> str:
     """Draws the tensors that have one type and one layout."""
 
     def name(tensor: Json) -> str:

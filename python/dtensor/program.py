@@ -19,7 +19,7 @@ from dtensor.diagnostics import issue_warnings
 from dtensor.options import PipelineOptions
 from dtensor.plan import Plan
 from dtensor.progress import Progress
-from dtensor.values import Slot, ValueType, as_bytes
+from dtensor.values import Signature, ValueType, as_bytes
 
 if TYPE_CHECKING:
     from dtensor import _native
@@ -43,8 +43,7 @@ class Program:
     def __init__(
         self,
         imported: ImportedProgram,
-        arguments: Sequence[Slot],
-        results: Sequence[Slot],
+        signature: Signature,
         donated: Sequence[int],
         options: PipelineOptions,
         backend: Backend,
@@ -55,31 +54,32 @@ class Program:
         issue_warnings(self._partitioned.remarks())
         self._backend = backend
         self._progress = progress
-        self._arguments = arguments
+        self._signature = signature
+        self._arguments = signature.arguments
         self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
-        self._result_names = [slot.name for slot in results]
-        self._result_types = [slot.type for slot in results]
+        self._result_types = [slot.type for slot in signature.results]
         self._donated = donated
         self._run_lock = threading.Lock()
 
     @cached_property
     def plan(self) -> Plan:
         """What a run will cost."""
-        return Plan(self._partitioned, [slot.name for slot in self._arguments], self._result_names)
+        return Plan(self._partitioned, self._signature)
 
     def place(self, leaves: Sequence[Any]) -> list[Any]:
         """Returns the arguments, each in the layout that the program needs."""
         placed = zip(self._blocks_of(leaves), self._arguments, strict=True)
         return [self._to_user(blocks, slot.type) for blocks, slot in placed]
 
-    def run(self, leaves: Sequence[Any]) -> tuple[list[Any], int, list[_native.RankStats]]:
+    def run(self, leaves: Sequence[Any]) -> tuple[Any, int, list[_native.RankStats]]:
         """Returns the results, the most bytes that one device sent, and what each device did."""
         with self._run_lock:
             arguments = self._blocks_of(leaves)
             self._unshare_donated(arguments)
             results = self._executable.run(arguments, _ctrl_c_raises_here())
             bytes_sent, stats = self._executable.bytes_sent, self._executable.stats()
-        return list(map(self._to_user, results, self._result_types)), bytes_sent, stats
+        values = map(self._to_user, results, self._result_types)
+        return self._signature.result_tree.unflatten(values), bytes_sent, stats
 
     def check(self, leaves: Sequence[Any], tolerance: float | None) -> None:
         """Raises an error if a run differs from that of the unpartitioned program."""

@@ -1,4 +1,4 @@
-"""Turns `in_shardings` and `out_shardings` into the text of layout attributes."""
+"""Turns `in_shardings` and `out_shardings` into layouts, and those into attributes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from dtensor.values import Slot
 
 def layouts_for(
     shardings: Any, option: str, tree: Any, slots: Sequence[Slot], mesh: Mesh | None
-) -> list[str | None]:
+) -> list[Layout | None]:
     """Returns a layout for each leaf of `tree`, or None where the partitioner is to choose.
 
     Args:
@@ -30,10 +30,16 @@ def layouts_for(
     layouts = []
     for sharding, slot in zip(spread(shardings, tree, option), slots, strict=True):
         try:
-            layouts.append(None if sharding is None else _as_layout(sharding, mesh).text(slot.type))
+            layouts.append(None if sharding is None else _as_layout(sharding, mesh).of(slot.type))
         except Error as error:
             raise Error(f"{option} of {slot.name}: {error}") from None
     return layouts
+
+
+def layout_texts(layouts: Sequence[Layout | None], slots: Sequence[Slot]) -> list[str | None]:
+    """Returns the layouts of arguments or of results in the form that the importer takes."""
+    pairs = zip(layouts, slots, strict=True)
+    return [None if layout is None else layout.text(slot.type) for layout, slot in pairs]
 
 
 def spread(prefix: Any, tree: Any, place: str) -> Iterator[Any]:

@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import numpy as np
 from jax.export import Exported
-from jax.tree_util import PyTreeDef
 
 from dtensor.arguments import as_argnums, positions, types_of
 from dtensor.backend import Target, Transport, choose_backend
@@ -18,9 +17,9 @@ from dtensor.options import Options, PipelineOptions
 from dtensor.plan import Plan
 from dtensor.program import Program
 from dtensor.progress import Progress
-from dtensor.shardings import layouts_for
+from dtensor.shardings import layout_texts, layouts_for
 from dtensor.step import Call, Step
-from dtensor.values import Slot, ValueType, leaf_names, slots_of
+from dtensor.values import Signature, Slot, ValueType, leaf_names, slots_of
 
 
 def from_stablehlo(
@@ -85,37 +84,40 @@ def from_stablehlo(
             imported = import_stablehlo(
                 source,
                 mesh=mesh_text,
-                arg_layouts=arg_layouts,
-                result_layouts=result_layouts,
+                arg_layouts=layout_texts(arg_layouts, arguments),
+                result_layouts=layout_texts(result_layouts, results),
                 donated=donated,
                 filename=filename,
             )
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
-    program = Program(imported, arguments, results, may_donate, pipeline_options, backend, progress)
-    return _ImportedStep(program, arguments, jax.tree.structure(outs))
+    trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
+    signature = Signature(arguments, results, *trees)
+    program = Program(imported, signature, may_donate, pipeline_options, backend, progress)
+    return _ImportedStep(program, arguments)
 
 
 class _ImportedStep(Step):
-    def __init__(self, program: Program, arguments: list[Slot], result_tree: PyTreeDef) -> None:
+    def __init__(self, program: Program, arguments: list[Slot]) -> None:
         self._program = program
         self._types = [slot.type for slot in arguments]
-        self._result_tree = result_tree
 
-    def plan(self, *args: Any) -> Plan:
+    def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """Returns the plan. The module fixes the argument types, so `args` may be left out."""
-        return super().plan(*args) if args else self._program.plan
+        return super().plan(*args, **kwargs) if args or kwargs else self._program.plan
 
-    def _bind(self, args: tuple[Any, ...]) -> Call:
-        leaves, tree = jax.tree.flatten(args)
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        if kwargs:
+            raise Error(f"@main takes no keywords, but was given {min(kwargs)!r}")
+        leaves, tree = jax.tree.flatten((args, kwargs))
         if len(leaves) != len(self._types):
             raise Error(f"@main takes {len(self._types)} arguments, but was given {len(leaves)}")
-        for index, given in enumerate(types_of(leaves, args)):
+        for index, given in enumerate(types_of(leaves, args, kwargs)):
             wanted = self._types[index]
             if not _fits(leaves[index], given, wanted):
                 name = leaf_names(args, "args")[index]
                 raise Error(f"{name}: argument {index} of @main is {wanted}, but was given {given}")
-        return Call(self._program, leaves, tree, self._result_tree)
+        return Call(self._program, leaves, tree)
 
 
 def _fits(value: Any, given: ValueType, wanted: ValueType) -> bool:

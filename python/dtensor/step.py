@@ -11,6 +11,7 @@ from jax.tree_util import PyTreeDef
 from dtensor.errors import Error
 from dtensor.plan import Plan
 from dtensor.program import Program
+from dtensor.values import as_passed
 
 if TYPE_CHECKING:
     from dtensor import _native
@@ -35,8 +36,7 @@ class Call(NamedTuple):
     program: Program
     leaves: list[Any]
     argument_tree: PyTreeDef
-    """The structure of the arguments, with None for each static one."""
-    result_tree: PyTreeDef
+    """The structure of `(args, kwargs)`, with None for each static one."""
 
 
 class Step(ABC):
@@ -58,19 +58,25 @@ class Step(ABC):
             for rank in self._last_stats
         ]
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Runs the step and returns when its results, which stay sharded, are ready."""
-        call = self._bind(args)
+        call = self._bind(args, kwargs)
         results, self.last_bytes_sent, self._last_stats = call.program.run(call.leaves)
-        return call.result_tree.unflatten(results)
+        return results
 
-    def place(self, *args: Any) -> tuple[Any, ...]:
-        """Returns `args` sharded as the step needs them, so that calls move no data."""
-        call = self._bind(args)
-        placed = call.argument_tree.unflatten(call.program.place(call.leaves))
-        return tuple(old if new is None else new for old, new in zip(args, placed, strict=True))
+    def place(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Returns `args` sharded as the step needs them, so that calls move no data.
 
-    def check(self, *args: Any, tolerance: float | None = None) -> None:
+        Given keywords, it returns the pair `(args, kwargs)`.
+        """
+        call = self._bind(args, kwargs)
+        new_args, new_kwargs = call.argument_tree.unflatten(call.program.place(call.leaves))
+        return as_passed(
+            tuple(old if new is None else new for old, new in zip(args, new_args, strict=True)),
+            {key: kwargs[key] if new is None else new for key, new in new_kwargs.items()},
+        )
+
+    def check(self, /, *args: Any, tolerance: float | None = None, **kwargs: Any) -> None:
         """Runs the step and its unpartitioned form, and compares them. Nothing is donated.
 
         Args:
@@ -78,6 +84,7 @@ class Step(ABC):
             tolerance: The largest error of a float, relative to the largest magnitude in its
                 result. The default follows the types that the step computes in, and allows for
                 results that are mere rounding noise.
+            **kwargs: The keyword arguments of the call.
 
         Raises:
             Error: If a result differs, or two devices that should hold copies do. It names the
@@ -85,13 +92,13 @@ class Step(ABC):
         """
         if tolerance is not None and not (isinstance(tolerance, int | float) and tolerance >= 0):
             raise Error(f"tolerance: expected a number that is not negative, got {tolerance!r}")
-        call = self._bind(args)
+        call = self._bind(args, kwargs)
         call.program.check(call.leaves, tolerance)
 
-    def plan(self, *args: Any) -> Plan:
+    def plan(self, /, *args: Any, **kwargs: Any) -> Plan:
         """Partitions the step for arrays or `ShapeDtypeStruct`s, and runs nothing."""
-        return self._bind(args).program.plan
+        return self._bind(args, kwargs).program.plan
 
     @abstractmethod
-    def _bind(self, args: tuple[Any, ...]) -> Call:
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
         """Checks the arguments and finds the program for them."""

@@ -1,25 +1,29 @@
 """`dtensor.jit`: traces a JAX function and keeps one partitioned program for each signature."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+import types
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, overload
 
 import jax
-from jax.tree_util import PyTreeDef
 
-from dtensor.arguments import as_argnums, positions, types_of
+from dtensor.arguments import types_of
 from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
-from dtensor.lowering import locate_at_definition, lower
+from dtensor.jax_internals import at_top_level, trace_context
+from dtensor.lowering import lower, result_slots, trace
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
+from dtensor.nesting import inlined
 from dtensor.options import Options, PipelineOptions
+from dtensor.parameters import Arguments, Selection, parameters_of
+from dtensor.placement import Placement, Shardings, sharding_of
 from dtensor.program import Program
 from dtensor.progress import Progress
-from dtensor.shardings import layouts_for
+from dtensor.shardings import layout_texts
 from dtensor.step import Call, Step
-from dtensor.values import ValueType, slots_of
+from dtensor.values import Signature, Slot
 
 
 @overload
@@ -31,7 +35,9 @@ def jit(
     in_shardings: Any = None,
     out_shardings: Any = None,
     donate_argnums: int | Sequence[int] = (),
+    donate_argnames: str | Iterable[str] = (),
     static_argnums: int | Sequence[int] = (),
+    static_argnames: str | Iterable[str] = (),
     memory_limit: float | None = None,
     max_bytes: float | None = None,
     machine: Machine | None = None,
@@ -50,17 +56,20 @@ def jit(
 ) -> Step | Callable[[Callable[..., Any]], Step]:
     """Returns a version of a JAX function that runs partitioned over one or more meshes.
 
+    Under `grad`, `vmap` or another `jit`, it is inlined, and the outermost `jit` partitions.
+
     Args:
         fn: The function, written for global arrays. Leave it out to get a decorator.
         **settings: These, all optional:
             mesh: A `Mesh`, a dict of axis sizes, major first, or a JAX `Mesh` or `AbstractMesh`.
-                `PartitionSpec`s refer to it, and need it.
-            in_shardings: A pytree prefix of the arguments that are not static. Its leaves are
-                `PartitionSpec`s, `Layout`s, `NamedSharding`s, and None to let the partitioner
-                choose.
+                `PartitionSpec`s refer to it. The default is that of `jax.set_mesh`, or else that
+                of the arguments.
+            in_shardings: A pytree prefix of the positional arguments that are not static. Its
+                leaves are `PartitionSpec`s, `Layout`s, `NamedSharding`s and None, which keeps the
+                layout that an argument has on the mesh, or else lets the partitioner choose.
             out_shardings: The same for the results.
-            donate_argnums: The arguments whose memory a call may reuse for its results.
-            static_argnums: The arguments that are hashable constants of the program.
+            donate_argnums, donate_argnames: The arguments whose memory a call may reuse.
+            static_argnums, static_argnames: The hashable arguments that are constants.
             memory_limit: The most bytes that a device may hold. The plan sends more to fit it.
             max_bytes: The most bytes that a device may send in a call, or partitioning fails.
             machine: A `Machine`, to minimise modelled time in place of bytes.
@@ -88,7 +97,9 @@ class _TracedStep(Step):
         in_shardings: Any = None,
         out_shardings: Any = None,
         donate_argnums: int | Sequence[int] = (),
+        donate_argnames: str | Iterable[str] = (),
         static_argnums: int | Sequence[int] = (),
+        static_argnames: str | Iterable[str] = (),
         memory_limit: float | None = None,
         max_bytes: float | None = None,
         machine: Machine | None = None,
@@ -100,76 +111,85 @@ class _TracedStep(Step):
             raise Error(f"jit: expected a function, got {type(fn).__name__}")
         functools.update_wrapper(self, fn, updated=())
         self._fn = fn
-        self._mesh = None if mesh is None else as_mesh(mesh)
-        self._in_shardings = in_shardings
-        self._out_shardings = out_shardings
-        self._donate_argnums = as_argnums(donate_argnums, "donate_argnums")
-        self._static_argnums = as_argnums(static_argnums, "static_argnums")
+        self._is_method = [each.name for each in parameters_of(fn)[:1]] == ["self"]
+        own_mesh = None if mesh is None else as_mesh(mesh)
+        self._shardings = Shardings(own_mesh, in_shardings, out_shardings)
+        self._inlined = inlined(fn, self._shardings)
+        self._donated = Selection(fn, "donate", donate_argnums, donate_argnames)
+        self._static = Selection(fn, "static", static_argnums, static_argnames)
         self._options = PipelineOptions(options, memory_limit, max_bytes, machine)
         self._backend = choose_backend(transport, target)
-        self._programs: dict[Hashable, tuple[Program, PyTreeDef]] = {}
+        # The first cache is by signature. The second is also by the shardings of the arguments.
+        self._variants: dict[Hashable, list[tuple[Placement, Program]]] = {}
+        self._programs: dict[Hashable, Program] = {}
 
-    def _bind(self, args: tuple[Any, ...]) -> Call:
-        static = {i: args[i] for i in positions(self._static_argnums, len(args), "static_argnums")}
-        dynamic = tuple(None if i in static else arg for i, arg in enumerate(args))
-        leaves, tree = jax.tree.flatten(dynamic)
-        types = types_of(leaves, dynamic)
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        is_bound = self._is_method and instance is not None
+        return types.MethodType(self, instance) if is_bound else self
 
-        signature = (tree, types, _static_key(static), jax.enable_x64.value)
-        if (known := self._programs.get(signature)) is None:
-            abstract = jax.tree.unflatten(tree, map(ValueType.abstract, types))
-            known = self._programs[signature] = self._specialize(abstract, static)
-        program, result_tree = known
-        return Call(program, leaves, tree, result_tree)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if at_top_level():
+            return super().__call__(*args, **kwargs)
+        return self._inlined(Arguments.split(args, kwargs, self._static))
 
-    def _specialize(
-        self, args: tuple[Any, ...], static: dict[int, Any]
-    ) -> tuple[Program, PyTreeDef]:
-        """Traces, imports and partitions the function for abstract arguments."""
-        arguments = slots_of(args, "args")
-        donated = self._donated_leaves(args, static)
-        dynamic = tuple(arg for i, arg in enumerate(args) if i not in static)
-        arg_layouts = layouts_for(
-            self._in_shardings, "in_shardings", dynamic, arguments, self._mesh
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+        given = Arguments.split(args, kwargs, self._static)
+        leaves, tree = jax.tree.flatten((given.args, given.kwargs))
+        value_types = types_of(leaves, given.args, given.kwargs)
+        signature = (tree, value_types, given.static_key(), trace_context())
+        carried = tuple(map(sharding_of, leaves))
+        if (program := self._programs.get((signature, carried))) is None:
+            program = self._find(given, carried, self._variants.setdefault(signature, []))
+            self._programs[signature, carried] = program
+        return Call(program, leaves, tree)
+
+    def _find(
+        self, given: Arguments, carried: Sequence[Hashable], known: list[tuple[Placement, Program]]
+    ) -> Program:
+        """Returns the `known` program that takes the arguments as they lie, or else adds one."""
+        slots = given.slots()
+        placement = self._shardings.place(given.dynamic()[0], slots, carried)
+        for old, program in known:
+            if old == placement or old.covers(placement, program.plan._specs("argument")):
+                return program
+        program = self._specialize(given, slots, placement)
+        known.append((placement, program))
+        return program
+
+    def _specialize(self, given: Arguments, slots: list[Slot], placement: Placement) -> Program:
+        """Traces, imports and partitions the function."""
+        donated = self._donated_leaves(given)
+        jitted = jax.jit(
+            self._fn,
+            static_argnums=[place for place in given.static if isinstance(place, int)],
+            static_argnames=[place for place in given.static if isinstance(place, str)],
+            keep_unused=True,
         )
-
         progress = Progress()
-        jitted = jax.jit(self._fn, static_argnums=tuple(static), keep_unused=True)
-        values = [static.get(i, arg) for i, arg in enumerate(args)]
-        with progress.stage("tracing"):
-            module, output = lower(jitted, values, self._mesh)
-        locate_at_definition(module, self._fn)
-        results = slots_of(output, "result")
-        result_layouts = layouts_for(
-            self._out_shardings, "out_shardings", output, results, self._mesh
-        )
+        with progress.stage("tracing"), placement.tracing():
+            traced = trace(jitted, *given.with_leaves(placement.abstract_values))
+            module = lower(traced, self._fn, [self._backend.platform])
+        results = result_slots(traced)
+        output = traced.out_tree.unflatten(traced.jaxpr.out_avals)
+        result_layouts = self._shardings.result_layouts(output, results, placement.mesh)
         # The layouts bypass jax.jit, which refuses a dim that the mesh does not divide.
         with progress.stage("importing"):
             imported = import_stablehlo(
                 module,
-                mesh=None if self._mesh is None else self._mesh.text,
-                arg_layouts=arg_layouts,
-                result_layouts=result_layouts,
+                mesh=None if placement.mesh is None else placement.mesh.text,
+                arg_layouts=layout_texts(placement.layouts, slots),
+                result_layouts=layout_texts(result_layouts, results),
                 donated=donated,
             )
-        program = Program(
-            imported, arguments, results, donated, self._options, self._backend, progress
-        )
-        return program, jax.tree.structure(output)
+        signature = Signature(slots, results, jax.tree.structure(given.dynamic()), traced.out_tree)
+        return Program(imported, signature, donated, self._options, self._backend, progress)
 
-    def _donated_leaves(self, args: tuple[Any, ...], static: dict[int, Any]) -> list[int]:
-        donated = positions(self._donate_argnums, len(args), "donate_argnums")
-        if both := donated & static.keys():
-            raise Error(f"donate_argnums: argument {min(both)} is static")
-        owners = (i for i, arg in enumerate(args) for _ in jax.tree.leaves(arg))
+    def _donated_leaves(self, given: Arguments) -> list[int]:
+        donated = self._donated.among(given.args, given.kwargs)
+        for place in donated:
+            if place in given.static:
+                option = "donate_argnums" if isinstance(place, int) else "donate_argnames"
+                raise Error(f"{option}: argument {place!r} is static")
+        places = [*enumerate(given.args), *sorted(given.kwargs.items())]
+        owners = (place for place, arg in places for _ in jax.tree.leaves(arg))
         return [leaf for leaf, owner in enumerate(owners) if owner in donated]
-
-
-def _static_key(static: dict[int, Any]) -> tuple[Any, ...]:
-    """Returns what identifies the static arguments. Types count, since 1 == 1.0 == True."""
-    for position, value in static.items():
-        try:
-            hash(value)
-        except TypeError as error:
-            raise Error(f"args[{position}]: a static argument must be hashable: {error}") from None
-    return tuple((type(value), value) for value in static.values())

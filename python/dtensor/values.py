@@ -1,9 +1,11 @@
 """The types of arguments and results, and their bytes on the host."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.tree_util import PyTreeDef
 from numpy.typing import NDArray
 
 
@@ -21,9 +23,11 @@ class ValueType(NamedTuple):
         """Whether the elements are typed PRNG keys."""
         return not isinstance(self.dtype, np.dtype)
 
-    def abstract(self) -> jax.ShapeDtypeStruct:
+    def abstract(self, sharding: jax.sharding.Sharding | None = None) -> jax.ShapeDtypeStruct:
         """Returns a stand-in to trace with."""
-        return jax.ShapeDtypeStruct(self.shape, self.dtype, weak_type=self.weak_type)
+        return jax.ShapeDtypeStruct(
+            self.shape, self.dtype, sharding=sharding, weak_type=self.weak_type
+        )
 
     def stored(self) -> "ValueType":
         """Returns the type that a program holds: for keys, that of their data."""
@@ -42,6 +46,21 @@ class Slot(NamedTuple):
     name: str
     """Its place in the user's pytree, such as `args[0]['w']`."""
     type: ValueType
+
+
+class Signature(NamedTuple):
+    """The arguments and results of a program, and the pytrees whose leaves they are."""
+
+    arguments: Sequence[Slot]
+    results: Sequence[Slot]
+    argument_tree: PyTreeDef
+    """The structure of `(args, kwargs)`, without the static ones."""
+    result_tree: PyTreeDef
+
+
+def as_passed(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Returns values for the arguments of a call: `args`, or a pair if it had keywords."""
+    return (args, kwargs) if kwargs else args
 
 
 def leaf_names(tree: Any, root: str) -> list[str]:

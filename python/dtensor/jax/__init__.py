@@ -1,0 +1,8 @@
+"""Runs dtensor's plans on JAX's own devices, through XLA.
+
+>>> from dtensor.jax import jit  # In place of `from jax import jit`.
+"""
+
+from dtensor.jax.step import Step, jit
+
+__all__ = ["Step", "jit"]

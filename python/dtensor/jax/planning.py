@@ -1,0 +1,122 @@
+"""Chooses the mesh of a step and the layouts at its boundary, and partitions it."""
+
+from collections.abc import Collection, Sequence
+
+from jaxlib.mlir import ir
+
+from dtensor.backend import partition
+from dtensor.diagnostics import issue_warnings
+from dtensor.errors import Error
+from dtensor.importer import import_stablehlo
+from dtensor.importer.attributes import mesh_axes
+from dtensor.importer.shardy import named_meshes
+from dtensor.jax.boundary import Boundary
+from dtensor.jax.function import Function
+from dtensor.jax.ties import Specs, Ties
+from dtensor.layout import Layout
+from dtensor.lowering import lower
+from dtensor.mesh import MESH_ATTRIBUTE, Mesh
+from dtensor.options import PipelineOptions
+from dtensor.plan import Plan
+from dtensor.progress import Progress
+from dtensor.shardings import layout_texts
+from dtensor.values import Slot
+
+
+def make_plan(
+    function: Function, boundary: Boundary, options: PipelineOptions, platforms: Collection[str]
+) -> tuple[Plan, Mesh | None]:
+    """Returns the plan of a step, and its mesh if it has several devices.
+
+    The mesh has the default ids, since XLA numbers devices by their positions in JAX's mesh.
+    """
+    progress, signature = Progress(), function.signature
+    with progress.stage("tracing"):
+        module = lower(function.traced, function.fn, platforms)
+    mesh = _choose_mesh(function, boundary, module)
+
+    def plan_for(arguments: Specs, results: Specs) -> Plan:
+        with progress.stage("importing"):
+            mlir = import_stablehlo(
+                module,
+                mesh=None if mesh is None else mesh.text,
+                arg_layouts=_texts(arguments, signature.arguments, mesh),
+                result_layouts=_texts(results, signature.results, mesh),
+                donated=boundary.donated,
+            ).mlir
+        _check_meshes(mlir, mesh)
+        with progress.stage("partitioning"):
+            return Plan(partition(mlir, options.text_for(mlir)), signature)
+
+    axes = mesh.axes if mesh else {}
+    arguments = [sharding and sharding.on(axes) for sharding in boundary.arguments]
+    results = [sharding and sharding.on(axes) for sharding in boundary.results]
+    ties = Ties(function, boundary, axes)
+    plan = plan_for(*ties.apply(arguments, results))
+    # A tie between two open layouts can be made only once the partitioner has chosen one of them.
+    chosen = plan._checked_specs("argument"), plan._checked_specs("result")
+    if not ties.hold_for(*chosen):
+        plan = plan_for(*ties.apply(*chosen))
+    issue_warnings(plan.remarks)
+    return plan, mesh if boundary.device_count > 1 else None
+
+
+def _choose_mesh(function: Function, boundary: Boundary, module: ir.Module) -> Mesh | None:
+    """Returns the first mesh that the step names on which all its shardings can be stated."""
+    signature = function.signature
+    slots = (*signature.arguments, *signature.results)
+    shardings = zip(slots, (*boundary.arguments, *boundary.results), strict=True)
+    given = [(slot, sharding) for slot, sharding in shardings if sharding]
+
+    candidates = _meshes_inside(function, module)
+    if len(candidates) > 1:
+        listed = " and ".join(str(mesh.axes) for mesh in candidates)
+        raise Error(f"a step has one mesh, but the shardings inside the function are on {listed}")
+    if candidates and candidates[0].size != boundary.device_count:
+        raise Error(
+            f"the shardings inside the function are on the mesh {candidates[0].axes}, but the step "
+            f"has {boundary.device_count} device(s); shard an argument, or use `jax.set_mesh`"
+        )
+    if not candidates:
+        if boundary.device_count == 1:
+            return None
+        named = [function.context_mesh.shape, *(sharding.axes for _, sharding in given)]
+        named.append({"devices": boundary.device_count})
+        meshes = map(Mesh, map(dict, dict.fromkeys(tuple(axes.items()) for axes in named if axes)))
+        candidates = [mesh for mesh in meshes if mesh.size == boundary.device_count]
+
+    def misfits(mesh: Mesh) -> list[str]:
+        return [f"{slot.name} is {each}" for slot, each in given if each.on(mesh.axes) is None]
+
+    for mesh in candidates:
+        if not misfits(mesh):
+            return mesh
+    raise Error(
+        f"{misfits(candidates[0])[0]}, which no PartitionSpec on the step's mesh "
+        f"{candidates[0].axes} describes; move it to that mesh with `jax.device_put`"
+    )
+
+
+def _meshes_inside(function: Function, module: ir.Module) -> list[Mesh]:
+    """Returns the meshes whose axes the function's constraints and types refer to by name."""
+    declared = (Mesh(mesh_axes(text)) for text in named_meshes(module.operation).values() if text)
+    typed = dict.fromkeys(aval.sharding.mesh for aval in function.traced.jaxpr.out_avals)
+    return list(dict.fromkeys([*declared, *(Mesh(mesh) for mesh in typed if mesh.explicit_axes)]))
+
+
+def _check_meshes(mlir: str, mesh: Mesh | None) -> None:
+    """Refuses a global program that `copy_to_mesh` takes off the step's mesh."""
+    if others := set(MESH_ATTRIBUTE.findall(mlir)) - {mesh and mesh.text}:
+        raise Error(
+            f"copy_to_mesh names {min(others)}, but XLA runs a step on one mesh, which is "
+            f"{mesh.axes if mesh else 'one device'}; `dtensor.jit` runs a step on several"
+        )
+
+
+def _texts(specs: Specs, slots: Sequence[Slot], mesh: Mesh | None) -> list[str | None]:
+    # A key has a layout even where its spec is open, to keep whole the dims that JAX hides.
+    layouts = [
+        Layout(mesh, spec) if mesh and (spec is not None or slot.type.is_key) else None
+        for spec, slot in zip(specs, slots, strict=True)
+    ]
+    return layout_texts(layouts, slots)

@@ -1,0 +1,127 @@
+"""The primitive that stands for a whole step, and whose lowering partitions it.
+
+A step is a `jax.jit` whose body is this one primitive. So JAX does all that it does for any
+function: it resolves the shardings and the donations, caches, compiles and dispatches. By the
+time that it lowers the primitive, what it has resolved is on the `@main` that it is building.
+"""
+
+import functools
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import jax
+from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
+from jax.interpreters import mlir
+from jax.stages import Lowered
+from jaxlib.mlir import ir
+
+from dtensor.errors import Error
+from dtensor.importer.rewriting import Value
+from dtensor.jax.boundary import read_boundary
+from dtensor.jax.embedding import embed
+from dtensor.jax.function import Function
+from dtensor.jax.planning import make_plan
+from dtensor.jax_internals import at_top_level, without_unused_arguments
+from dtensor.lowering import refused_callbacks
+from dtensor.options import PipelineOptions
+from dtensor.plan import Plan
+
+# JAX caches the modules that it lowers, so a plan lasts as long as it can be asked for.
+_plans: weakref.WeakKeyDictionary[ir.Module, Plan] = weakref.WeakKeyDictionary()
+
+
+class _StepPrimitive(Primitive):
+    multiple_results = True
+
+    def stage(self, *operands: Any, **params: Any) -> Any:
+        """Adds the primitive to the trace of a step's own `jax.jit`."""
+        return super().bind(*operands, **params)  # type: ignore[no-untyped-call]
+
+    def bind(self, *operands: Any, **params: Any) -> Any:
+        """Inlines the function wherever that trace is replayed, as for the VJP of an export."""
+        return jaxpr_as_fun(params["jaxpr"])(*operands)
+
+
+_step_p = _StepPrimitive("dtensor")
+
+
+def partitioned(
+    fn: Callable[..., Any], jit_settings: dict[str, Any], options: PipelineOptions
+) -> Callable[..., Any]:
+    """Returns what to give to `jax.jit`, with these settings, so that dtensor partitions `fn`."""
+    tracer = jax.jit(
+        fn,
+        static_argnums=jit_settings.get("static_argnums"),
+        static_argnames=jit_settings.get("static_argnames"),
+        keep_unused=jit_settings["keep_unused"],
+    )
+
+    @functools.wraps(fn, updated=())
+    def step(*args: Any, **kwargs: Any) -> Any:
+        if at_top_level():  # JAX runs the function eagerly under `disable_jit`, and to find a NaN.
+            return fn(*args, **kwargs)
+        leaves = [x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, jax.core.Tracer)]
+        with _explicit_mesh_of(leaves):
+            traced = tracer.trace(*args, **kwargs)
+        _refuse_effects(traced.jaxpr)
+        jaxpr, used = traced.jaxpr, [True] * len(leaves)
+        if not jit_settings["keep_unused"]:
+            jaxpr, used = without_unused_arguments(traced)
+        function = Function(fn, traced, used, jax.sharding.get_abstract_mesh())
+        operands = [leaf for leaf, is_used in zip(leaves, used, strict=True) if is_used]
+        results = _step_p.stage(*operands, jaxpr=jaxpr, function=function, options=options)
+        return traced.out_tree.unflatten(results)
+
+    return step
+
+
+def plan_of(lowered: Lowered) -> Plan:
+    """Returns the plan that a lowering of a step holds."""
+    plan = _plans.get(lowered.compiler_ir("stablehlo"))  # type: ignore[arg-type]
+    if plan is None:
+        raise Error("the function returns no arrays, so there is nothing to plan")
+    return plan
+
+
+def _explicit_mesh_of(leaves: Sequence[Any]) -> AbstractContextManager[Any]:
+    """Names the mesh in the arguments' types, as JAX cannot lower them without its size."""
+    meshes = (jax.typeof(leaf).sharding.mesh for leaf in leaves)
+    mesh = next((mesh for mesh in meshes if mesh.explicit_axes), None)
+    if mesh is None or not jax.sharding.get_abstract_mesh().empty:
+        return nullcontext()
+    return jax.sharding.use_abstract_mesh(mesh)
+
+
+def _refuse_effects(jaxpr: ClosedJaxpr) -> None:
+    """Refuses what JAX would have to know of, and so could drop if the primitive hid it."""
+    if not jaxpr.effects:
+        return
+    for error in refused_callbacks(jaxpr.jaxpr):
+        raise error
+    inputs = (*jaxpr.jaxpr.constvars, *jaxpr.jaxpr.invars)
+    if any(isinstance(variable.aval, jax.ref.AbstractRef) for variable in inputs):
+        raise Error("a step cannot take or close over a jax.Ref; return the new value instead")
+
+
+def _result_types(*operands: Any, jaxpr: ClosedJaxpr, **params: Any) -> Any:
+    return jaxpr.out_avals
+
+
+def _lower(
+    context: mlir.LoweringRuleContext,
+    *operands: Any,
+    jaxpr: ClosedJaxpr,
+    function: Function,
+    options: PipelineOptions,
+) -> Sequence[Value]:
+    module = context.module_context
+    boundary = read_boundary(module, function)
+    plan, mesh = make_plan(function, boundary, options, module.platforms)
+    _plans[module.module] = plan
+    return embed(context, plan, mesh, operands)
+
+
+_step_p.def_abstract_eval(_result_types)  # type: ignore[no-untyped-call]
+mlir.register_lowering(_step_p, _lower, cacheable=False)
