@@ -139,6 +139,7 @@ static void bindProgram(nb::module_ &module) {
           "mlir"_a, "options"_a = "")
       .def("global_mlir", getText<dtensorProgramPrintGlobal>, WithoutGil())
       .def("local_mlir", getText<dtensorProgramPrintLocal>, WithoutGil())
+      .def("stablehlo", getText<dtensorProgramPrintStableHLO>, WithoutGil())
       .def("report", getText<dtensorProgramGetReport>, WithoutGil())
       .def("memory_report", getText<dtensorProgramGetMemoryReport>,
            WithoutGil())

@@ -15,7 +15,7 @@ COMMAND = "./dev python scripts/reference.py"
 _DEFINITIONS = ROOT / "include" / "dtensor"
 _PASS_GROUPS = {
     "Partitioning": "Transforms",
-    "Lowering collectives": "Conversion",
+    "Converting": "Conversion",
     "Generating code": "Codegen",
 }
 

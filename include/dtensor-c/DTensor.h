@@ -40,6 +40,10 @@ void dtensorProgramPrintGlobal(DTensorProgram *program,
                                DTensorStringCallback callback, void *context);
 void dtensorProgramPrintLocal(DTensorProgram *program,
                               DTensorStringCallback callback, void *context);
+/// Gives the per-device program as StableHLO in generic form, with locations.
+bool dtensorProgramPrintStableHLO(DTensorProgram *program,
+                                  DTensorStringCallback callback,
+                                  void *context);
 /// Calls back once for each remark or warning.
 void dtensorProgramGetRemarks(DTensorProgram *program,
                               DTensorStringCallback callback, void *context);

@@ -98,6 +98,24 @@ static json::Value describeMesh(MeshAttr mesh) {
                       {"devices", json::Array(mesh.getDevices())}};
 }
 
+/// The names of the axes of each dim, as in JAX's `PartitionSpec`; null if that
+/// could not state `layout`.
+static json::Value describeSpec(LayoutAttr layout) {
+  if (!layout.getPartialAxes().empty())
+    return nullptr;
+  json::Array spec;
+  for (DimAttr dim : layout.getDims()) {
+    json::Array names;
+    for (AxisAttr axis : dim.getAxes()) {
+      if (!axis.isWhole())
+        return nullptr;
+      names.push_back(toText(axis.getName()));
+    }
+    spec.push_back(std::move(names));
+  }
+  return spec;
+}
+
 /// Each axis of a dim is a digit of a device's position.
 static json::Value describeLayout(LayoutAttr attr) {
   if (!attr)
@@ -111,7 +129,8 @@ static json::Value describeLayout(LayoutAttr attr) {
   return json::Object{
       {"text", describe(attr)},
       {"dims", json::Array(llvm::map_range(layout.dims, describeDigits))},
-      {"partial", describeDigits(layout.partial)}};
+      {"partial", describeDigits(layout.partial)},
+      {"spec", describeSpec(attr)}};
 }
 
 static json::Value describeCollective(const Report::Collective &collective,
@@ -154,19 +173,16 @@ static void describeTensors(json::Array &all, size_t mesh, StringRef role,
   for (auto [position, type, attrs] : llvm::enumerate(types, allAttrs)) {
     auto index =
         cast_if_present<IntegerAttr>(attrs.get(DTensorDialect::kIndexAttr));
-    auto global = cast_if_present<DenseI64ArrayAttr>(
-        attrs.get(DTensorDialect::kGlobalShapeAttr));
-    ArrayRef<int64_t> shape;
-    if (auto tensor = dyn_cast<RankedTensorType>(type))
-      shape = global ? global.asArrayRef() : tensor.getShape();
     all.push_back(json::Object{
         {"role", role},
         {"index", index ? index.getInt() : static_cast<int64_t>(position)},
         {"mesh", mesh},
         {"element", llvm::formatv("{0}", getElementTypeOrSelf(type)).str()},
-        {"shape",
-         json::Array(llvm::map_range(
-             shape, [](int64_t size) { return std::max<int64_t>(size, -1); }))},
+        {"shape", json::Array(llvm::map_range(getGlobalShape(type, attrs),
+                                              [](int64_t size) {
+                                                return std::max<int64_t>(size,
+                                                                         -1);
+                                              }))},
         {"layout", describeLayout(cast_if_present<LayoutAttr>(
                        attrs.get(DTensorDialect::kLayoutAttr)))}});
   }

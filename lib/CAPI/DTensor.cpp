@@ -82,10 +82,11 @@ static void verifySize(size_t size, ElementType type, const Shape &shape) {
 }
 
 static void print(mlir::ModuleOp module, DTensorStringCallback callback,
-                  void *context) {
+                  void *context, bool hasLocations = false) {
   std::string text;
   llvm::raw_string_ostream os(text);
-  module.print(os, mlir::OpPrintingFlags().assumeVerified());
+  module.print(os, mlir::OpPrintingFlags().assumeVerified().enableDebugInfo(
+                       hasLocations));
   callback(text.data(), text.size(), context);
 }
 
@@ -117,6 +118,17 @@ void dtensorProgramPrintLocal(DTensorProgram *program,
                               DTensorStringCallback callback, void *context) {
   std::lock_guard lock(program->mutex);
   print(program->program->getLocalModule(), callback, context);
+}
+
+bool dtensorProgramPrintStableHLO(DTensorProgram *program,
+                                  DTensorStringCallback callback,
+                                  void *context) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    print(*unwrap(program->program->getStableHLO()), callback, context,
+          /*hasLocations=*/true);
+    return true;
+  });
 }
 
 void dtensorProgramGetRemarks(DTensorProgram *program,

@@ -111,8 +111,8 @@ static SmallVector<Value> lower(ScatterOp op, bool threads) {
 
   Value old = memref::LoadOp::create(b, table, position);
   Value update = memref::LoadOp::create(b, updates, updatePosition);
-  memref::StoreOp::create(b, createInlined(b, op.getCombiner(), {old, update}),
-                          table, position);
+  memref::StoreOp::create(
+      b, createInlined(b, op.getCombiner(), {old, update})[0], table, position);
   return {table};
 }
 
@@ -200,7 +200,7 @@ static SmallVector<Value> lower(SortOp op, bool threads) {
     for (Value input : inputs)
       for (Value item : {lhs, rhs})
         elements.push_back(memref::LoadOp::create(b, input, at(item)));
-    return createInlined(b, op.getComparator(), elements);
+    return createInlined(b, op.getComparator(), elements)[0];
   };
 
   OpBuilder::InsertPoint inRow = b.saveInsertionPoint();
@@ -255,7 +255,7 @@ static SmallVector<Value> lower(ScanOp op, bool threads) {
                               memref::LoadOp::create(b, output, previous));
   Value element = memref::LoadOp::create(b, input, position);
   memref::StoreOp::create(
-      b, createInlined(b, op.getCombiner(), {running, element}), output,
+      b, createInlined(b, op.getCombiner(), {running, element})[0], output,
       position);
   return {output};
 }

@@ -1,6 +1,18 @@
 add_dtensor_library(DTensorConversion
   DTensorToLMHLO/DTensorToLMHLO.cpp
-  DTensorToLMHLO/FlattenCollectives.cpp
+  DTensorToStableHLO/Arithmetic.cpp
+  DTensorToStableHLO/Collectives.cpp
+  DTensorToStableHLO/ControlFlow.cpp
+  DTensorToStableHLO/Converter.cpp
+  DTensorToStableHLO/DTensorToStableHLO.cpp
+  DTensorToStableHLO/HloBuilder.cpp
+  DTensorToStableHLO/Indexing.cpp
+  DTensorToStableHLO/Products.cpp
+  DTensorToStableHLO/Structured.cpp
+  DTensorToStableHLO/Tensors.cpp
+  DTensorToStableHLO/Vectorizer.cpp
+  DTensorToStableHLO/Windows.cpp
+  FlattenCollectives.cpp
   LMHLOToNCCL/LMHLOToNCCL.cpp
   LMHLOToNCCL/Reducers.cpp
   LMHLOToNCCL/ScalarizeReducers.cpp

@@ -134,6 +134,27 @@ llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
   return toJSON(Report(*functions));
 }
 
+llvm::Expected<OwningOpRef<ModuleOp>> Program::getStableHLO(StringRef entry) {
+  OwningOpRef<ModuleOp> module;
+  auto convert = [&]() -> LogicalResult {
+    FailureOr<SmallVector<func::FuncOp>> functions =
+        findFunctions(*local, entry);
+    if (failed(functions) || failed(verifyNoCalls(*functions)))
+      return failure();
+    module = local->cloneWithoutRegions();
+    module->getBodyRegion().emplaceBlock();
+    for (func::FuncOp function : *functions)
+      module->push_back(function.clone());
+    if (failed(runPasses(*module, buildToStableHLOPipeline)))
+      return failure();
+    (*module->getOps<func::FuncOp>().begin()).setName("main");
+    return success();
+  };
+  if (llvm::Error error = diagnose(convert))
+    return error;
+  return module;
+}
+
 static LogicalResult verifyFewRanks(ArrayRef<func::FuncOp> functions) {
   size_t count = 0;
   for (func::FuncOp function : functions)

@@ -72,8 +72,7 @@ static void describePartial(TensorSpec &spec, Reduction reduction,
     spec.reduction = ReduceOp::Min;
   else if (reduction == Reduction::Prod)
     spec.reduction = ReduceOp::Prod;
-  spec.reducesUnsigned =
-      reduction == Reduction::UMin || reduction == Reduction::UMax;
+  spec.reducesUnsigned = isUnsigned(reduction);
   appendBytes(spec.identity, getIdentity(reduction, elementType));
 }
 
@@ -95,20 +94,18 @@ static std::shared_ptr<TensorSpec> describe(Type localType,
   spec->devices = devices;
   if (tensor)
     spec->blockShape = tensor.getShape().vec();
+  llvm::append_range(spec->shape, getGlobalShape(localType, attrs));
   Layout layout(spec->blockShape.size());
   if (auto given =
           cast_if_present<LayoutAttr>(attrs.get(DTensorDialect::kLayoutAttr))) {
     layout = given.resolve(layout.dims.size());
     spec->layout = llvm::formatv("{0}", given);
   } else if (mesh) {
+    spec->shape.insert(spec->shape.begin(), mesh.getNumDevices());
     spec->blockShape.insert(spec->blockShape.begin(), 1);
     layout.dims.insert(layout.dims.begin(), mesh.getAllAxes());
   }
 
-  for (auto [size, axes] : llvm::zip_equal(spec->blockShape, layout.dims))
-    spec->shape.push_back(size * getNumShards(axes));
-  if (Attribute shape = attrs.get(DTensorDialect::kGlobalShapeAttr))
-    spec->shape = cast<DenseI64ArrayAttr>(shape).asArrayRef().vec();
   for (int64_t position : llvm::seq(mesh ? mesh.getNumDevices() : 1)) {
     TensorSpec::Shard &shard = spec->shards.emplace_back();
     for (auto [size, axes] : llvm::zip_equal(spec->blockShape, layout.dims))

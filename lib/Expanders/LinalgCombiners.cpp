@@ -29,59 +29,78 @@ bool dtensor::isAssociativeReduction(linalg::LinalgOp op) {
          types.take_front(count) == types.take_back(count);
 }
 
-/// Makes `op`, which runs on a block, start from the first element in place of
-/// an init, and pass over padding.
-static void startFromFirst(linalg::GenericOp op, const LocalOp &local) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
-  SmallVector<unsigned> loops;
-  op.getReductionDims(loops);
-  auto offsets = llvm::map_to_vector(loops, [&](unsigned loop) {
-    OpBuilder::InsertionGuard guard(local.context.getBuilder());
-    local.context.getBuilder().setInsertionPoint(op);
-    return local.createOffset(loop);
-  });
+/// Flags for the elements of `block`, an input of `op`, that are not padding.
+static Value createRealFlags(linalg::LinalgOp op, const LocalOp &local,
+                             Value block) {
+  OpBuilder &builder = local.context.getBuilder();
+  Location loc = op.getLoc();
+  AffineMap map = op.getIndexingMapsArray().front();
+  SmallVector<std::pair<unsigned, Value>> paddedDims;
+  for (unsigned dim : llvm::seq(map.getNumResults()))
+    if (unsigned loop = map.getDimPosition(dim);
+        local.rule.factors[loop].kind == OpRule::FactorKind::Exchanged &&
+        local.isPadded(loop))
+      paddedDims.emplace_back(dim, local.createOffset(loop));
+  auto isReal = [&](OpBuilder &nested, ValueRange) {
+    Value all = arith::ConstantIntOp::create(nested, loc, 1, /*width=*/1);
+    for (auto [dim, offset] : paddedDims)
+      all = nested.createOrFold<arith::AndIOp>(
+          loc, local.createIsReal(nested, map.getDimPosition(dim), dim, offset),
+          all);
+    return all;
+  };
+  return createElementwise(builder, loc, block, builder.getI1Type(), isReal);
+}
 
-  Operation *yield = op.getBody()->getTerminator();
-  b.setInsertionPoint(yield);
-  Value isFirst = arith::ConstantIntOp::create(b, 1, /*width=*/1),
-        isReal = isFirst;
-  for (auto [loop, offset] : llvm::zip_equal(loops, offsets)) {
-    Value index = linalg::IndexOp::create(b, loop);
-    isFirst = b.createOrFold<arith::AndIOp>(
-        createIsBelow(b, b.getLoc(), index, 1), isFirst);
-    if (local.isPadded(loop))
-      isReal = b.createOrFold<arith::AndIOp>(
-          createIsBelow(b, b.getLoc(), arith::AddIOp::create(b, index, offset),
-                        local.rule.factors[loop].size),
-          isReal);
-  }
-  for (auto [yielded, element, accumulator] :
-       llvm::zip_equal(yield->getOpOperands(), op.getRegionInputArgs(),
-                       op.getRegionOutputArgs())) {
-    Value next =
-        b.createOrFold<arith::SelectOp>(isReal, yielded.get(), accumulator);
-    yielded.set(arith::SelectOp::create(b, isFirst, element, next));
-  }
+/// Reduces the device's own `inputs`, without the inits, which must count only
+/// once. The body has no known identity, so each element and each result gets a
+/// flag that says whether it holds anything. That is associative too.
+static ValueRange reduceBlock(linalg::LinalgOp op, const LocalOp &local,
+                              ValueRange inputs, ValueRange shapes) {
+  OpBuilder &builder = local.context.getBuilder();
+  Location loc = op.getLoc();
+  SmallVector<Value> flaggedInputs(inputs), inits(shapes);
+  flaggedInputs.push_back(createRealFlags(op, local, inputs.front()));
+  inits.push_back(createFilled(builder, loc,
+                               tensor::getMixedSizes(builder, loc, inits[0]),
+                               createZero(builder, loc, builder.getI1Type())));
+  SmallVector<AffineMap> maps(inits.size(), op.getIndexingMapsArray().front());
+  maps.append(inits.size(), op.getIndexingMapsArray().back());
+
+  // The copy's body reads the device's own form of what the op's body captures.
+  Operation *copy = local.clone();
+  auto combine = [&](OpBuilder &nested, Location, ValueRange arguments) {
+    ImplicitLocOpBuilder b(loc, nested);
+    ValueRange next = arguments.take_front(inits.size()),
+               soFar = arguments.take_back(inits.size());
+    SmallVector<Value> unflagged(next.drop_back());
+    llvm::append_range(unflagged, soFar.drop_back());
+    SmallVector<Value> results =
+        createInlined(b, copy->getRegion(0), unflagged);
+    for (auto [result, element, accumulator] : llvm::zip(results, next, soFar))
+      result = arith::SelectOp::create(
+          b, soFar.back(),
+          arith::SelectOp::create(b, next.back(), result, accumulator),
+          element);
+    results.push_back(arith::OrIOp::create(b, soFar.back(), next.back()));
+    linalg::YieldOp::create(b, results);
+  };
+  auto own = linalg::GenericOp::create(
+      builder, loc, ValueRange(inits).getTypes(), flaggedInputs, inits, maps,
+      op.getIteratorTypesArray(), combine);
+  own->setAttr(DTensorDialect::kAssociativeAttr, builder.getUnitAttr());
+  copy->erase();
+  return own.getResults().drop_back();
 }
 
 SmallVector<Value> dtensor::createExchangedReduction(linalg::LinalgOp op,
                                                      LocalOp &local) {
   OpBuilder &builder = local.context.getBuilder();
   Location loc = op.getLoc();
-  IRRewriter rewriter(op.getContext());
   size_t count = op->getNumResults();
   SmallVector<Value> inputs(ArrayRef(local.operands).take_front(count));
   SmallVector<Value> inits(ArrayRef(local.operands).take_back(count));
-  auto createReduction = [&](ValueRange from, ValueRange into) {
-    auto operands = llvm::to_vector(llvm::concat<Value>(from, into));
-    return generalize(rewriter, cast<linalg::LinalgOp>(local.context.cloneLocal(
-                                    op, operands, local.resultTypes)));
-  };
-
-  // The inits only give the first stage its shapes.
-  linalg::GenericOp own = createReduction(inputs, inits);
-  own->removeAttr(DTensorDialect::kAssociativeAttr);
-  startFromFirst(own, local);
+  ValueRange own = reduceBlock(op, local, inputs, inits);
 
   // The results stand in for the inputs, with an element for each block of a
   // reduced dim that is not all padding.
@@ -103,7 +122,7 @@ SmallVector<Value> dtensor::createExchangedReduction(linalg::LinalgOp op,
     else
       split.dims[dim] = local.split[loop];
   }
-  for (auto [input, result] : llvm::zip_equal(inputs, own.getResults())) {
+  for (auto [input, result] : llvm::zip_equal(inputs, own)) {
     Value part = createReshape(
         builder, loc, createTranspose(builder, loc, result, permutation), unit);
     input =
@@ -114,5 +133,6 @@ SmallVector<Value> dtensor::createExchangedReduction(linalg::LinalgOp op,
                             local.context.getMesh(), split)
             .getResult(0);
   }
-  return createReduction(inputs, inits)->getResults();
+  inputs.append(inits);
+  return local.context.cloneLocal(op, inputs, local.resultTypes)->getResults();
 }

@@ -6,48 +6,17 @@
 
 #include "LinalgWindows.h"
 #include "Windows.h"
+#include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
 
-namespace {
-/// An index as a constant plus a multiple of each loop.
-struct LinearIndex {
-  LinearIndex(AffineExpr index, unsigned numLoops) {
-    AffineMap map = AffineMap::get(numLoops, 0, index);
-    SmallVector<int64_t> point(numLoops);
-    constant = map.compose(point).front();
-    for (int64_t &loop : point) {
-      loop = 1;
-      steps.push_back(map.compose(point).front() - constant);
-      loop = 0;
-    }
-  }
-
-  /// The least and the greatest index, when the loops make `trips`.
-  std::pair<int64_t, int64_t> getRange(ArrayRef<int64_t> trips) const {
-    int64_t least = constant, greatest = constant;
-    for (auto [step, count] : llvm::zip_equal(steps, trips))
-      (step < 0 ? least : greatest) += step * (count - 1);
-    return {least, greatest};
-  }
-
-  int64_t constant;
-  SmallVector<int64_t> steps;
-};
-} // namespace
-
 std::optional<unsigned> dtensor::findSlidingLoop(linalg::LinalgOp op,
                                                  AffineExpr index) {
-  bool isLinear = index.isPureAffine();
-  index.walk([&](AffineExpr part) {
-    isLinear &= isa<AffineDimExpr, AffineConstantExpr>(part) ||
-                part.getKind() == AffineExprKind::Add ||
-                part.getKind() == AffineExprKind::Mul;
-  });
   SmallVector<int64_t> trips = op.getStaticLoopRanges();
-  if (!isLinear || op.hasDynamicShape() || llvm::is_contained(trips, 0))
+  if (!LinearIndex::isLinear(index) || op.hasDynamicShape() ||
+      llvm::is_contained(trips, 0))
     return std::nullopt;
 
   std::optional<unsigned> best;

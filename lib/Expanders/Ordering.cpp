@@ -157,7 +157,7 @@ struct ScanExpander : RuleExpander<ScanExpander, ScanOp> {
                                : linalg::IndexOp::create(nested, loc, other));
       Value before = tensor::ExtractOp::create(nested, loc, totals, position);
       Value combined =
-          createInlined(nested, own.getCombiner(), {before, elements[0]});
+          createInlined(nested, own.getCombiner(), {before, elements[0]})[0];
       return arith::SelectOp::create(nested, loc, exists, combined,
                                      elements[0]);
     };

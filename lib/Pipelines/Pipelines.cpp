@@ -83,11 +83,14 @@ void dtensor::buildLayoutPipeline(OpPassManager &pm,
                                   const PartitionOptions &options,
                                   double memoryPrice) {
   addMeshSplitting(pm);
-  SolveLayoutsOptions solver{
-      options.reorderFloatSums, memoryPrice, options.deviceFlops,
-      llvm::to_vector(options.bandwidth), llvm::to_vector(options.latency)};
+  SolveLayoutsOptions solver{options.reorderFloatSums,
+                             memoryPrice,
+                             options.deviceFlops,
+                             llvm::to_vector(options.bandwidth),
+                             llvm::to_vector(options.latency),
+                             options.evenSignature};
   pm.addPass(options.solve ? createSolveLayouts(solver)
-                           : createLayoutPropagation());
+                           : createLayoutPropagation({options.evenSignature}));
 }
 
 void dtensor::buildPlanPipeline(OpPassManager &pm,
@@ -114,6 +117,12 @@ void dtensor::buildPartitionPipeline(OpPassManager &pm,
     buildPlanPipeline(pm, options, {});
   if (options.maxBytes >= 0)
     pm.addPass(createCheckBudget({options.maxBytes}));
+}
+
+void dtensor::buildToStableHLOPipeline(OpPassManager &pm) {
+  pm.addPass(createInlineCalls());
+  pm.addPass(createCheckLimits());
+  pm.addPass(createDTensorToStableHLO());
 }
 
 void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
@@ -188,6 +197,10 @@ void dtensor::registerPassesAndPipelines() {
       "dtensor-partition",
       "Turn a global program into an optimized per-device program",
       buildPartitionPipeline);
+  PassPipelineRegistration<>(
+      "dtensor-to-stablehlo",
+      "Restate a per-device program as StableHLO, for XLA to run",
+      buildToStableHLOPipeline);
   PassPipelineRegistration<LoweringOptions>(
       "dtensor-to-lmhlo",
       "Lower a per-device program to buffers and lmhlo collectives",

@@ -1,5 +1,6 @@
 add_dtensor_library(DTensorUtils
   Buffers.cpp
+  Codecs.cpp
   Indices.cpp
   Loops.cpp
   Normalize.cpp

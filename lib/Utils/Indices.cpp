@@ -11,6 +11,35 @@
 
 using namespace mlir;
 
+bool dtensor::LinearIndex::isLinear(AffineExpr index) {
+  bool isLinear = index.isPureAffine();
+  index.walk([&](AffineExpr part) {
+    isLinear &= isa<AffineDimExpr, AffineConstantExpr>(part) ||
+                part.getKind() == AffineExprKind::Add ||
+                part.getKind() == AffineExprKind::Mul;
+  });
+  return isLinear;
+}
+
+dtensor::LinearIndex::LinearIndex(AffineExpr index, unsigned numLoops) {
+  AffineMap map = AffineMap::get(numLoops, 0, index);
+  SmallVector<int64_t> point(numLoops);
+  constant = map.compose(point).front();
+  for (int64_t &loop : point) {
+    loop = 1;
+    steps.push_back(map.compose(point).front() - constant);
+    loop = 0;
+  }
+}
+
+std::pair<int64_t, int64_t>
+dtensor::LinearIndex::getRange(ArrayRef<int64_t> trips) const {
+  int64_t least = constant, greatest = constant;
+  for (auto [step, count] : llvm::zip_equal(steps, trips))
+    (step < 0 ? least : greatest) += step * (count - 1);
+  return {least, greatest};
+}
+
 static Value createIndex(OpBuilder &builder, Location loc, int64_t value) {
   return arith::ConstantIndexOp::create(builder, loc, value);
 }

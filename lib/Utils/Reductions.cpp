@@ -8,8 +8,6 @@
 
 #include "dtensor/Utils/Tensors.h"
 
-#include "dtensor/Utils/Tensors.h"
-
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -226,17 +224,31 @@ std::optional<Reduction> dtensor::matchCombine(Operation *op) {
   return std::nullopt;
 }
 
+Operation *dtensor::matchCommutativeOp(Block &body) {
+  ValueRange yielded = body.getTerminator()->getOperands();
+  Operation *op = yielded.size() == 1 ? yielded[0].getDefiningOp() : nullptr;
+  return op && (op->hasTrait<OpTrait::IsCommutative>() || matchCombine(op)) &&
+                 std::is_permutation(op->operand_begin(), op->operand_end(),
+                                     body.args_begin(), body.args_end())
+             ? op
+             : nullptr;
+}
+
+std::optional<Reduction> dtensor::matchStep(Operation *op, Value accumulator) {
+  if (isa<arith::SubFOp, arith::SubIOp, complex::SubOp>(op) &&
+      op->getOperand(0) == accumulator &&
+      isDefinedOn(Reduction::Sum, accumulator.getType()))
+    return Reduction::Sum;
+  return matchCombine(op);
+}
+
 std::optional<Reduction> dtensor::matchAccumulation(Value accumulator,
                                                     Value yielded) {
   Operation *op = yielded.getDefiningOp();
   if (!accumulator.hasOneUse() || !yielded.hasOneUse() ||
       *accumulator.user_begin() != op)
     return std::nullopt;
-  if (isa<arith::SubFOp, arith::SubIOp, complex::SubOp>(op) &&
-      op->getOperand(0) == accumulator &&
-      isDefinedOn(Reduction::Sum, yielded.getType()))
-    return Reduction::Sum;
-  return matchCombine(op);
+  return matchStep(op, accumulator);
 }
 
 static Value skipNumericCast(Value value) {
@@ -248,21 +260,27 @@ static Value skipNumericCast(Value value) {
   return value;
 }
 
-bool dtensor::isSumOfProducts(linalg::LinalgOp op) {
+Operation *dtensor::getProduct(linalg::LinalgOp op) {
   Block *body = op.getBlock();
   if (op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1 ||
       body->getNumArguments() != 3)
-    return false;
+    return nullptr;
   Value accumulator = body->getArgument(2);
   Operation *sum = body->getTerminator()->getOperand(0).getDefiningOp();
   if (!sum || matchCombine(sum) != Reduction::Sum ||
       !matchAccumulation(accumulator, sum->getResult(0)))
-    return false;
+    return nullptr;
   Operation *product =
       sum->getOperand(sum->getOperand(0) == accumulator).getDefiningOp();
   if (!product || matchCombine(product) != Reduction::Prod)
-    return false;
+    return nullptr;
   auto factors = llvm::map_to_vector(product->getOperands(), skipNumericCast);
   return llvm::is_contained(factors, body->getArgument(0)) &&
-         llvm::is_contained(factors, body->getArgument(1));
+                 llvm::is_contained(factors, body->getArgument(1))
+             ? product
+             : nullptr;
+}
+
+bool dtensor::isSumOfProducts(linalg::LinalgOp op) {
+  return getProduct(op) != nullptr;
 }

@@ -102,6 +102,20 @@ Value dtensor::createRepeatedScalar(OpBuilder &builder, Location loc,
   return source;
 }
 
+std::optional<unsigned> dtensor::matchIota(Value tensor) {
+  auto op = tensor.getDefiningOp<linalg::GenericOp>();
+  if (!op || op->getNumResults() != 1 ||
+      !op.getIndexingMapsArray().back().isIdentity())
+    return std::nullopt;
+  Value element = op.getBody()->getTerminator()->getOperand(0);
+  if (auto cast = element.getDefiningOp<arith::IndexCastOp>())
+    element = cast.getIn();
+  auto index = element.getDefiningOp<linalg::IndexOp>();
+  if (!index || index->getParentOp() != op)
+    return std::nullopt;
+  return index.getDim();
+}
+
 Value dtensor::createFilled(OpBuilder &builder, Location loc,
                             ArrayRef<OpFoldResult> sizes, Value scalar) {
   Value empty = tensor::EmptyOp::create(builder, loc, sizes, scalar.getType());
@@ -125,13 +139,15 @@ Value dtensor::createElementwise(
       .getResult(0);
 }
 
-Value dtensor::createInlined(OpBuilder &builder, Region &region,
-                             ValueRange arguments) {
+SmallVector<Value> dtensor::createInlined(OpBuilder &builder, Region &region,
+                                          ValueRange arguments) {
   IRMapping mapping;
   mapping.map(region.getArguments(), arguments);
   for (Operation &op : region.front().without_terminator())
     builder.clone(op, mapping);
-  return mapping.lookupOrDefault(region.front().getTerminator()->getOperand(0));
+  return llvm::map_to_vector(
+      region.front().getTerminator()->getOperands(),
+      [&](Value yielded) { return mapping.lookupOrDefault(yielded); });
 }
 
 Value dtensor::createFloatCast(OpBuilder &builder, Location loc, Value tensor,

@@ -18,6 +18,9 @@ class Program:
     def local_mlir(self) -> str:
         """Returns the program of one device."""
 
+    def stablehlo(self) -> str:
+        """Returns the program of one device as StableHLO, with locations."""
+
     def report(self) -> str:
         """Returns the totals, the `collectives`, the `meshes` and the `tensors`, as JSON."""
 

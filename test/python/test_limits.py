@@ -14,7 +14,7 @@ from workloads import build
 from workloads.compare import worst_error
 from workloads.partitioned import partitioned
 
-from .differential.compare import QUICK_XLA
+from .differential.xla import QUICK_XLA
 
 X = np.ones((64, 8), np.float32)
 

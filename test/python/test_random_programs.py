@@ -1,4 +1,4 @@
-"""Seeded random JAX programs, under random shardings, against unsharded JAX.
+"""Seeded random JAX programs, under random shardings, on both back ends against unsharded JAX.
 
 A program is a chain of steps, each applied to a value made earlier. DTENSOR_SEEDS=N runs N of them.
 """
@@ -16,6 +16,8 @@ from jax import lax
 from jax.sharding import PartitionSpec as P
 
 import dtensor
+
+from .differential.xla import on_both_back_ends
 
 SEEDS = int(os.environ.get("DTENSOR_SEEDS", "32"))
 MESHES = [{"x": 4}, {"x": 2, "y": 2}, {"x": 2, "y": 3}, {"x": 3, "y": 1}, {"x": 2, "y": 2, "z": 2}]
@@ -212,8 +214,9 @@ def test_agrees_with_jax(seed):
         "in_shardings": tuple(map(sharding, args)),
         "out_shardings": {name: sharding(shape) for name, shape in shapes.items()},
     }
-    results = dtensor.jit(program(pin), mesh=mesh, **shardings)(*args)
-    for name, value in expected.items():
-        where = f"step {name} on {mesh} with {shardings}"
-        actual = np.asarray(results[name])
-        np.testing.assert_allclose(actual, value, rtol=1e-4, atol=1e-4, err_msg=where, strict=True)
+    step = dtensor.jit(program(pin), mesh=mesh, **shardings)
+    for back_end, results in on_both_back_ends(step, *args).items():
+        for name, value in expected.items():
+            where = f"step {name} on {back_end}, on {mesh} with {shardings}"
+            actual = np.asarray(results[name])
+            np.testing.assert_allclose(actual, value, 1e-4, 1e-4, err_msg=where, strict=True)

@@ -4,16 +4,16 @@ import jax
 import pytest
 
 from benchmarks.targets import TARGETS
-from workloads import build
+from workloads import build, h100
 from workloads.compare import worst_error
-from workloads.partitioned import partitioned
+from workloads.partitioned import partitioned, through_xla
 from workloads.registry import REGISTRY
 
-from .differential.compare import QUICK_XLA
+from .differential.xla import QUICK_XLA
 
 
 @pytest.mark.parametrize("name", REGISTRY)
-def test_matches_unsharded_jax_on_eight_devices_and_on_two(name):
+def test_matches_unsharded_jax_on_both_back_ends(name):
     eight = build(name, "tiny")
     two = build(name, "tiny", mesh_shape=(2, 1)[: len(eight.mesh_axes)])
     want = jax.device_get(eight.lower_unsharded().compile(QUICK_XLA)(*eight.make_args(0)))
@@ -29,6 +29,16 @@ def test_matches_unsharded_jax_on_eight_devices_and_on_two(name):
         unsure = sum(op.bytes_sent for op in plan.collectives if not op.times_known)
         assert plan.bytes_sent - unsure <= step.last_bytes_sent <= plan.bytes_sent
         assert step.last_bytes_sent > 0
+
+    step = through_xla(eight)
+    with jax.set_mesh(eight.mesh()):
+        compiled = step.lower(*eight.abstract_args).compile(QUICK_XLA)
+        planned = step.plan(*eight.abstract_args)
+    error, leaf = worst_error(compiled(*eight.make_args(0)), want)
+    assert error <= eight.tolerance, f"{leaf} through XLA"
+    # XLA adds no collective of its own. Its CPU compiler does send 16-bit floats as 32-bit ones.
+    widening = 2 if "bf16" in planned.stablehlo else 1
+    assert 0 < h100.costs(compiled)["h100_bytes"] <= 1.02 * widening * planned.bytes_sent
 
 
 @pytest.mark.parametrize("name", REGISTRY)

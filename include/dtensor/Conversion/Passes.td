@@ -43,6 +43,26 @@ def DTensorToLMHLO : Pass<"convert-dtensor-to-lmhlo", "ModuleOp"> {
   ];
 }
 
+def DTensorToStableHLO : Pass<"convert-dtensor-to-stablehlo", "ModuleOp"> {
+  let summary = "Restate a per-device program as StableHLO";
+  let description = [{
+    Takes functions on one mesh, with static shapes and no calls. A device's
+    position in the mesh is its `partition_id`. Products, convolutions, windows,
+    reductions and top-k become the ops that XLA has kernels for, and every op
+    keeps its location. What StableHLO cannot state is an error at its op.
+
+    Unless the compiler has the dialects `stablehlo` and `chlo`, the pass allows
+    unregistered dialects in its context, and its ops print in generic form.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::complex::ComplexDialect",
+    "::mlir::linalg::LinalgDialect",
+    "::mlir::tensor::TensorDialect"
+  ];
+}
+
 def ScalarizeReducers : Pass<"lmhlo-scalarize-reducers"> {
   let summary = "Rewrite the regions of lmhlo's reductions to work on scalars";
   let description = [{

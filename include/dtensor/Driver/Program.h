@@ -53,6 +53,9 @@ public:
   /// computes.
   llvm::Expected<llvm::json::Value> getReport(StringRef entry = "");
 
+  /// The per-device program of `entry` as StableHLO, with it as `@main`.
+  llvm::Expected<OwningOpRef<ModuleOp>> getStableHLO(StringRef entry = "");
+
   /// Plans buffers, but makes no code.
   llvm::Expected<ProgramMemory> getMemory(StringRef entry = "");
 

@@ -20,6 +20,11 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
       *this, "solve",
       llvm::cl::desc("Choose layouts by cost, and not by propagation alone"),
       llvm::cl::init(true)};
+  Option<bool> evenSignature{
+      *this, "even-signature",
+      llvm::cl::desc(
+          "Split open arguments and results only evenly, and by whole axes"),
+      llvm::cl::init(false)};
   Option<double> deviceFlops{
       *this, "device-flops",
       llvm::cl::desc(
@@ -91,6 +96,9 @@ void buildLayoutPipeline(OpPassManager &pm, const PartitionOptions &options,
 
 /// `--dtensor-partition`: a global program to an optimized per-device program.
 void buildPartitionPipeline(OpPassManager &pm, const PartitionOptions &options);
+
+/// `--dtensor-to-stablehlo`: a per-device program to StableHLO.
+void buildToStableHLOPipeline(OpPassManager &pm);
 
 /// `--dtensor-to-lmhlo`: a per-device program to buffers and lmhlo collectives.
 void buildToLMHLOPipeline(OpPassManager &pm, const LoweringOptions &options);

@@ -115,6 +115,9 @@ def PrintTensorFlowSpelling : MeshPass<"dtensor-print-tf-spelling"> {
   }];
 }
 
+def EvenSignatureOption : Option<"evenSignature", "even-signature", "bool", "false",
+    "Split open arguments and results only evenly, and by whole axes">;
+
 def LayoutPropagation : Pass<"dtensor-layout-propagation", "ModuleOp"> {
   let summary = "Give every tensor a layout";
   let description = [{
@@ -128,6 +131,7 @@ def LayoutPropagation : Pass<"dtensor-layout-propagation", "ModuleOp"> {
     `dtensor.layout` follows every other tensor, but for those that can be made
     in any layout for free, such as constants and iotas.
   }];
+  let options = [EvenSignatureOption];
   let dependentDialects = kLocalDialects;
 }
 
@@ -164,7 +168,8 @@ def SolveLayouts : Pass<"dtensor-solve-layouts", "ModuleOp"> {
     ListOption<"bandwidth", "bandwidth", "std::string",
                "Bytes a second, like 1e9 for all axes or x:1e9 for one">,
     ListOption<"latency", "latency", "std::string",
-               "The seconds to start a collective, likewise">
+               "The seconds to start a collective, likewise">,
+    EvenSignatureOption
   ];
   let dependentDialects = kLocalDialects;
 }

@@ -11,6 +11,18 @@
 
 namespace mlir::dtensor {
 
+/// An index as a constant plus a multiple of each loop.
+struct LinearIndex {
+  static bool isLinear(AffineExpr index);
+  LinearIndex(AffineExpr index, unsigned numLoops);
+
+  /// The least and the greatest index, when the loops make `trips`.
+  std::pair<int64_t, int64_t> getRange(ArrayRef<int64_t> trips) const;
+
+  int64_t constant;
+  SmallVector<int64_t> steps;
+};
+
 /// `index * scale + offset`.
 Value createAffine(OpBuilder &builder, Location loc, Value index, int64_t scale,
                    int64_t offset = 0);

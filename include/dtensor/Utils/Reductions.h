@@ -34,6 +34,11 @@ bool isHarmlessScale(Value scale, bool isDivisor);
 /// Whether reducing a value with itself gives that value.
 bool isIdempotent(Reduction reduction);
 
+/// Whether `reduction` reads signless integers as unsigned.
+inline bool isUnsigned(Reduction reduction) {
+  return reduction == Reduction::UMin || reduction == Reduction::UMax;
+}
+
 /// Combines two scalars. A mean combines as a sum.
 Value createCombine(OpBuilder &builder, Location loc, Reduction reduction,
                     Value lhs, Value rhs);
@@ -45,6 +50,14 @@ Value createMeanOfSum(OpBuilder &builder, Location loc, Value sum,
 /// The reduction that the binary op `op` is a step of, if any.
 std::optional<Reduction> matchCombine(Operation *op);
 
+/// The op that `body` yields the result of, if that is a commutative one on its
+/// two arguments.
+Operation *matchCommutativeOp(Block &body);
+
+/// As `matchCombine`, for an op that has `accumulator` as an operand. To
+/// subtract from that is a step of a sum too.
+std::optional<Reduction> matchStep(Operation *op, Value accumulator);
+
 /// The reduction by which a region turns `accumulator` into `yielded`, if
 /// that is the only use it makes of either.
 std::optional<Reduction> matchAccumulation(Value accumulator, Value yielded);
@@ -52,6 +65,9 @@ std::optional<Reduction> matchAccumulation(Value accumulator, Value yielded);
 /// Whether `op` adds to its one result the products of its two inputs, with at
 /// most a numeric cast on each.
 bool isSumOfProducts(linalg::LinalgOp op);
+
+/// The multiplication in the body of such an op; null for any other.
+Operation *getProduct(linalg::LinalgOp op);
 
 } // namespace mlir::dtensor
 

@@ -32,6 +32,10 @@ bool isRepeated(Value value);
 /// The scalar that a value which `isRepeated` holds.
 Value createRepeatedScalar(OpBuilder &builder, Location loc, Value value);
 
+/// The dim along which the integers of `tensor` count from zero, if it is
+/// evidently such an iota.
+std::optional<unsigned> matchIota(Value tensor);
+
 /// A tensor of `sizes` whose elements all equal `scalar`.
 Value createFilled(OpBuilder &builder, Location loc,
                    ArrayRef<OpFoldResult> sizes, Value scalar);
@@ -42,9 +46,10 @@ Value createElementwise(
     OpBuilder &builder, Location loc, ValueRange inputs, Type elementType,
     function_ref<Value(OpBuilder &, ValueRange elements)> body);
 
-/// Copies the block of `region` to the insertion point, and returns the one
-/// value that it yields for `arguments`.
-Value createInlined(OpBuilder &builder, Region &region, ValueRange arguments);
+/// Copies the block of `region` to the insertion point, and returns what it
+/// yields for `arguments`.
+SmallVector<Value> createInlined(OpBuilder &builder, Region &region,
+                                 ValueRange arguments);
 
 /// Converts a float tensor to a wider or a narrower element type.
 Value createFloatCast(OpBuilder &builder, Location loc, Value tensor,

@@ -17,7 +17,7 @@ using namespace mlir;
 using namespace mlir::dtensor;
 using nccl::DataType;
 
-static std::optional<DataType> getDataType(Type type, bool isUnsigned) {
+static DataType getDataType(Type type, bool isUnsigned) {
   if (type.isInteger(1))
     return DataType::Uint8;
   if (type.isInteger(8))
@@ -32,9 +32,8 @@ static std::optional<DataType> getDataType(Type type, bool isUnsigned) {
     return DataType::Bfloat16;
   if (type.isF32())
     return DataType::Float32;
-  if (type.isF64())
-    return DataType::Float64;
-  return std::nullopt;
+  assert(type.isF64() && "NCCL has each wire type");
+  return DataType::Float64;
 }
 
 static nccl::ReduceOp getReduceOp(Reduction reduction) {
@@ -54,54 +53,6 @@ static nccl::ReduceOp getReduceOp(Reduction reduction) {
     return nccl::ReduceOp::Max;
   }
   llvm_unreachable("unknown reduction");
-}
-
-/// Wrapping sums and products, and extrema, survive a detour through `i32`.
-static Codec getWideningCodec(Type type, bool isUnsigned) {
-  Type wide = IntegerType::get(type.getContext(), 32);
-  auto encode = [=](ImplicitLocOpBuilder &b, Value narrow) -> Value {
-    if (isUnsigned)
-      return arith::ExtUIOp::create(b, wide, narrow);
-    return arith::ExtSIOp::create(b, wide, narrow);
-  };
-  auto decode = [=](ImplicitLocOpBuilder &b, Value value) -> Value {
-    return arith::TruncIOp::create(b, type, value);
-  };
-  return {wide, encode, decode};
-}
-
-/// NCCL's extrema may drop a NaN. So floats travel as integers in the same
-/// order, with NaN as the one that always wins.
-static Codec getOrderingCodec(FloatType type, bool isMax) {
-  Builder types(type.getContext());
-  unsigned width = std::max(32U, type.getWidth());
-  Type key = types.getIntegerType(width),
-       wide = width == 32 ? types.getF32Type() : types.getF64Type();
-  APInt top = APInt::getSignedMaxValue(width);
-  auto constant = [=](ImplicitLocOpBuilder &b, const APInt &value) -> Value {
-    return arith::ConstantOp::create(b, b.getIntegerAttr(key, value));
-  };
-  // Reverses the order of the negative numbers; it is its own inverse.
-  auto flip = [=](ImplicitLocOpBuilder &b, Value bits) -> Value {
-    Value sign =
-        arith::ShRSIOp::create(b, bits, constant(b, APInt(width, width - 1)));
-    return arith::XOrIOp::create(
-        b, bits, arith::AndIOp::create(b, sign, constant(b, top)));
-  };
-  auto encode = [=](ImplicitLocOpBuilder &b, Value number) -> Value {
-    if (type != wide)
-      number = arith::ExtFOp::create(b, wide, number);
-    Value isNan =
-        arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, number, number);
-    Value ordered = flip(b, arith::BitcastOp::create(b, key, number));
-    return arith::SelectOp::create(b, isNan, constant(b, isMax ? top : ~top),
-                                   ordered);
-  };
-  auto decode = [=](ImplicitLocOpBuilder &b, Value ordered) -> Value {
-    Value number = arith::BitcastOp::create(b, wide, flip(b, ordered));
-    return type == wide ? number : arith::TruncFOp::create(b, type, number);
-  };
-  return {key, encode, decode};
 }
 
 /// The reduction of one op on both arguments. It may work on wider floats, as
@@ -127,28 +78,18 @@ std::optional<NativeReduction>
 dtensor::matchNativeReduction(Region &computation) {
   std::optional<Reduction> reduction = matchReducer(computation.front());
   Type type = computation.getArgument(0).getType();
-  // Only a sum of complex numbers acts on their parts separately.
-  auto complex = dyn_cast<ComplexType>(type);
-  if (!reduction || !isDefinedOn(*reduction, type) ||
-      (complex && reduction != Reduction::Sum))
+  if (!reduction || !isDefinedOn(*reduction, type))
+    return std::nullopt;
+  Type wireType = getWireType(*reduction, type);
+  if (!wireType)
     return std::nullopt;
 
-  nccl::ReduceOp op = getReduceOp(*reduction);
-  bool isUnsigned =
-      reduction == Reduction::UMin || reduction == Reduction::UMax;
-  Codec codec;
-  if (type.isInteger(16))
-    codec = getWideningCodec(type, isUnsigned);
-  else if (isa<FloatType>(type) && getDataType(type, isUnsigned) &&
-           isIdempotent(*reduction))
-    codec = getOrderingCodec(cast<FloatType>(type), op == nccl::ReduceOp::Max);
-  Type wireType = codec.wireType ? codec.wireType
-                  : complex      ? complex.getElementType()
-                                 : type;
-  std::optional<DataType> dataType = getDataType(wireType, isUnsigned);
-  if (!dataType)
-    return std::nullopt;
-  return NativeReduction{op, *dataType, complex ? 2 : 1, codec};
+  auto complex = dyn_cast<ComplexType>(wireType);
+  return NativeReduction{
+      getReduceOp(*reduction),
+      getDataType(complex ? complex.getElementType() : wireType,
+                  isUnsigned(*reduction)),
+      complex ? 2 : 1, getCodec(*reduction, type)};
 }
 
 void dtensor::createLocalReduction(OpBuilder &builder, Location loc,

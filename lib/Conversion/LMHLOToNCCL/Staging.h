@@ -7,7 +7,7 @@
 #ifndef DTENSOR_LIB_CONVERSION_LMHLOTONCCL_STAGING_H
 #define DTENSOR_LIB_CONVERSION_LMHLOTONCCL_STAGING_H
 
-#include "mlir/IR/Builders.h"
+#include "dtensor/Utils/Codecs.h"
 
 namespace mlir::dtensor {
 
@@ -15,15 +15,6 @@ namespace mlir::dtensor {
 struct Blocks {
   uint64_t dim = 0;
   int64_t count = 1;
-};
-
-/// Turns signless scalars into others for the wire, and back.
-struct Codec {
-  using Convert = std::function<Value(ImplicitLocOpBuilder &, Value)>;
-
-  /// Null if elements travel as they are.
-  Type wireType;
-  Convert encode, decode;
 };
 
 /// Passes between an integer with a sign and its signless form.

@@ -94,6 +94,13 @@ static double sumBytes(TypeRange types) {
   return llvm::sum_of(llvm::map_range(types, getTensorBytes));
 }
 
+/// The bytes of a tensor as `reduction` sends it.
+static double getWireBytes(Reduction reduction, Type type) {
+  Type wireType = getWireType(reduction, getElementTypeOrSelf(type));
+  return getTensorBytes(wireType ? cast<ShapedType>(type).clone(wireType)
+                                 : type);
+}
+
 /// A collective over groups of one returns its operands.
 static LogicalResult foldGroupsOfOne(CollectiveOpInterface op,
                                      SmallVectorImpl<OpFoldResult> &results) {
@@ -199,8 +206,13 @@ DeviceGroups AllReduceOp::getDeviceGroups() {
 }
 
 double AllReduceOp::getBytesSent() {
-  return ring::allReduce(sumBytes(getResultTypes()),
-                         getDeviceGroups().getGroupSize());
+  int64_t count = getDeviceGroups().getGroupSize();
+  double bytes = 0;
+  for (Type type : getResultTypes())
+    bytes += getWireType(getReduction(), getElementTypeOrSelf(type))
+                 ? ring::allReduce(getWireBytes(getReduction(), type), count)
+                 : getTensorBytes(type) * static_cast<double>(count - 1);
+  return bytes;
 }
 
 LogicalResult AllReduceOp::fold(FoldAdaptor,
@@ -300,8 +312,10 @@ DeviceGroups ReduceScatterOp::getDeviceGroups() {
 }
 
 double ReduceScatterOp::getBytesSent() {
-  return sumBytes(getResultTypes()) *
-         static_cast<double>(getDeviceGroups().getGroupSize() - 1);
+  double bytes = 0;
+  for (Type type : getResultTypes())
+    bytes += getWireBytes(getReduction(), type);
+  return bytes * static_cast<double>(getDeviceGroups().getGroupSize() - 1);
 }
 
 LogicalResult ReduceScatterOp::fold(FoldAdaptor,

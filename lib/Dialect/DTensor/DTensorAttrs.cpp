@@ -108,6 +108,30 @@ dtensor::verifyReduction(function_ref<InFlightDiagnostic()> emitError,
                                                   : "");
 }
 
+Type dtensor::getWireType(Reduction reduction, Type type) {
+  // Only a sum of complex numbers acts on their parts separately.
+  if (auto complex = dyn_cast<ComplexType>(type))
+    return reduction != Reduction::Prod &&
+                   getWireType(reduction, complex.getElementType())
+               ? type
+               : nullptr;
+  if (type.isIndex())
+    return type;
+  unsigned width = type.getIntOrFloatBitWidth();
+  Type atLeast32Bits =
+      IntegerType::get(type.getContext(), std::max(width, 32U));
+  // NCCL has no 16-bit integers, and its extrema of floats may drop a NaN.
+  if (type.isInteger())
+    return width == 16                                     ? atLeast32Bits
+           : llvm::is_contained({1U, 8U, 32U, 64U}, width) ? type
+                                                           : nullptr;
+  if (!isa<BFloat16Type, Float16Type, Float32Type, Float64Type>(type))
+    return {};
+  return reduction == Reduction::Min || reduction == Reduction::Max
+             ? atLeast32Bits
+             : type;
+}
+
 //===----------------------------------------------------------------------===//
 // MeshAttr
 //===----------------------------------------------------------------------===//

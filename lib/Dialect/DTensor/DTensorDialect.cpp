@@ -67,6 +67,31 @@ static LogicalResult expect(function_ref<InFlightDiagnostic()> emitError,
   return emitError() << attr.getName() << " must be " << description;
 }
 
+static bool isPrecision(Attribute attr) {
+  auto levels = dyn_cast<ArrayAttr>(attr);
+  return levels && levels.size() == 2 &&
+         llvm::all_of(levels, [](Attribute each) {
+           auto level = dyn_cast<StringAttr>(each);
+           return level &&
+                  llvm::is_contained<StringRef>({"default", "high", "highest"},
+                                                level.getValue());
+         });
+}
+
+static bool isAlgorithm(Attribute attr) {
+  auto fields = dyn_cast<DictionaryAttr>(attr);
+  ArrayRef<StringLiteral> keys = DTensorDialect::kAlgorithmKeys;
+  auto isType = [&](StringRef key) { return fields.getAs<TypeAttr>(key); };
+  auto isCount = [&](StringRef key) {
+    auto count = fields.getAs<IntegerAttr>(key);
+    return count && count.getType().isInteger(64);
+  };
+  return fields && fields.size() == keys.size() &&
+         llvm::all_of(keys.take_front(3), isType) &&
+         llvm::all_of(keys.slice(3, 3), isCount) &&
+         fields.getAs<BoolAttr>(keys.back());
+}
+
 LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
                                                        NamedAttribute attr) {
   auto emitError = [&] { return op->emitError(); };
@@ -81,6 +106,19 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
   if (attr.getName() == kPerDeviceAttr || attr.getName() == kCheckedAttr ||
       attr.getName() == kAssociativeAttr)
     return expect<UnitAttr>(emitError, attr, "a unit attribute");
+  if (attr.getName() == kPrecisionAttr)
+    return isPrecision(attr.getValue())
+               ? success()
+               : emitError()
+                     << attr.getName()
+                     << R"( must hold two of "default", "high" and "highest")";
+  if (attr.getName() == kAlgorithmAttr)
+    return isAlgorithm(attr.getValue())
+               ? success()
+               : emitError() << attr.getName()
+                             << " must be a dictionary of three types, three "
+                                "counts and a flag: "
+                             << ArrayRef<StringLiteral>(kAlgorithmKeys);
   return emitError() << "unknown attribute " << attr.getName() << " on an op";
 }
 

@@ -48,6 +48,20 @@ MeshAttr dtensor::getOwnMesh(Operation *op) {
   return op->getAttrOfType<MeshAttr>(DTensorDialect::kMeshAttr);
 }
 
+Shape dtensor::getGlobalShape(Type blockType, const NamedAttrList &attrs) {
+  if (Attribute given = attrs.get(DTensorDialect::kGlobalShapeAttr))
+    return Shape(cast<DenseI64ArrayAttr>(given).asArrayRef());
+  Shape shape;
+  if (auto tensor = dyn_cast<RankedTensorType>(blockType))
+    llvm::append_range(shape, tensor.getShape());
+  if (Attribute layout = attrs.get(DTensorDialect::kLayoutAttr)) {
+    Layout resolved = cast<LayoutAttr>(layout).resolve(shape.size());
+    for (auto [size, axes] : llvm::zip_equal(shape, resolved.dims))
+      size *= getNumShards(axes);
+  }
+  return shape;
+}
+
 bool dtensor::isCopy(Operation *op) {
   return isa<CopyToMeshOp, CopyLikeOp, RelayoutOp>(op);
 }

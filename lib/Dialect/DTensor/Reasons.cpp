@@ -79,6 +79,15 @@ std::optional<double> dtensor::getSlack(Operation *function) {
   return slack ? std::optional(slack.getValueAsDouble()) : std::nullopt;
 }
 
+void dtensor::removeReasons(Operation *root) {
+  AttrTypeReplacer replacer;
+  replacer.addReplacement([](FusedLocWith<DictionaryAttr> loc) -> Attribute {
+    return LocationAttr(FusedLoc::get(loc.getContext(), loc.getLocations()));
+  });
+  replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/false,
+                                        /*replaceLocs=*/true);
+}
+
 std::string dtensor::describe(LayoutAttr layout) {
   std::string text;
   llvm::raw_string_ostream os(text);

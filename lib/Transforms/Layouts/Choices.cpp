@@ -15,6 +15,18 @@ using FactorKind = OpRule::FactorKind;
 /// solver does not bring in more than this many.
 static constexpr int64_t kMaxUnevenShards = 64;
 
+Sharding dtensor::getEvenPart(MeshAttr mesh, Type type, Sharding sharding) {
+  for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
+    int64_t size = cast<ShapedType>(type).getDimSize(dim);
+    const Axis *end = llvm::find_if(axes, [&](Axis axis) {
+      return axis.size != mesh.getAxisSizes()[axis.meshAxis] ||
+             std::exchange(size, size / axis.size) % axis.size != 0;
+    });
+    axes.erase(end, axes.end());
+  }
+  return sharding;
+}
+
 static void removeAxis(AxisList &axes, Axis axis) {
   llvm::erase_if(axes,
                  [&](Axis part) { return part.meshAxis == axis.meshAxis; });
@@ -65,7 +77,8 @@ unsigned ValueChoices::add(const Layout &layout) {
 void ValueChoices::addMoves(unsigned choice, Axis axis,
                             SmallVectorImpl<unsigned> &moves) {
   auto offer = [&](const Layout &layout) {
-    if (!constraint || constraint.complete(layout) == layout)
+    if ((!constraint || constraint.complete(layout) == layout) &&
+        (!evenOn || getEvenPart(evenOn, type, layout).dims == layout.dims))
       moves.push_back(add(layout));
   };
   Layout base = model.getLayout(choices[choice].layouts.front());

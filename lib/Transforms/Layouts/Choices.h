@@ -14,6 +14,10 @@
 
 namespace mlir::dtensor {
 
+/// The axes of each dim of `sharding` up to the first that is a sub-axis, or
+/// that would cut a value of `type` into blocks of different sizes.
+Sharding getEvenPart(MeshAttr mesh, Type type, Sharding sharding);
+
 /// One way to run an op, or to lay out a value.
 struct Choice {
   /// For an op, the layout of each operand and then of each result.
@@ -52,11 +56,12 @@ private:
 /// The layouts of a value.
 class ValueChoices final : public ChoiceSet {
 public:
-  /// All the layouts complete `constraint`, if that is given.
+  /// All the layouts complete `constraint`, and are even on `evenOn`, if those
+  /// are given.
   ValueChoices(CostModel &model, RankedTensorType type, LayoutAttr constraint,
-               bool mayBePartial)
+               bool mayBePartial, MeshAttr evenOn)
       : ChoiceSet(model), type(type), constraint(constraint),
-        mayBePartial(mayBePartial) {}
+        mayBePartial(mayBePartial), evenOn(evenOn) {}
 
   unsigned add(const Layout &layout);
 
@@ -67,6 +72,7 @@ private:
   RankedTensorType type;
   LayoutAttr constraint;
   bool mayBePartial;
+  MeshAttr evenOn;
   DenseMap<CostModel::LayoutId, unsigned> numbers;
 };
 

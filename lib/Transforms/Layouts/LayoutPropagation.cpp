@@ -33,16 +33,17 @@ public:
 
   /// Closes the layouts of the arguments, the results and the ops that have
   /// one.
-  void completeConstraints();
+  void completeConstraints(bool evenSignature);
   /// Pins every other value. This comes second, as constraints look up the
   /// operands that they were given.
   void annotateValues();
 
 private:
   Sharding getSharding(Value value);
-  LayoutAttr complete(LayoutAttr given, Value value);
+  LayoutAttr complete(LayoutAttr given, Value value, bool isEven = false);
   LayoutAttr completeRelayout(RelayoutOp op);
-  void completeAll(MutableArrayRef<NamedAttrList> allAttrs, ValueRange values);
+  void completeAll(MutableArrayRef<NamedAttrList> allAttrs, ValueRange values,
+                   bool isEven);
   void annotate(Value value);
 
   func::FuncOp function;
@@ -58,11 +59,13 @@ Sharding LayoutWriter::getSharding(Value value) {
 
 /// `given`, which may be null, with what it leaves open taken from `value`. A
 /// layout that leaves nothing open stays as the user wrote it.
-LayoutAttr LayoutWriter::complete(LayoutAttr given, Value value) {
+LayoutAttr LayoutWriter::complete(LayoutAttr given, Value value, bool isEven) {
   if (given && given.isClosed())
     return given;
   Sharding sharding = getSharding(value);
   sharding.partial.clear();
+  if (isEven)
+    sharding = getEvenPart(mesh, value.getType(), sharding);
   return LayoutAttr::get(mesh,
                          given ? given.complete(sharding) : Layout(sharding));
 }
@@ -80,11 +83,11 @@ LayoutAttr LayoutWriter::completeRelayout(RelayoutOp op) {
 }
 
 void LayoutWriter::completeAll(MutableArrayRef<NamedAttrList> allAttrs,
-                               ValueRange values) {
+                               ValueRange values, bool isEven) {
   for (auto [attrs, value] : llvm::zip_equal(allAttrs, values)) {
     auto given =
         cast_if_present<LayoutAttr>(attrs.get(DTensorDialect::kLayoutAttr));
-    attrs.set(DTensorDialect::kLayoutAttr, complete(given, value));
+    attrs.set(DTensorDialect::kLayoutAttr, complete(given, value, isEven));
   }
 }
 
@@ -100,11 +103,11 @@ void LayoutWriter::annotate(Value value) {
   value.replaceAllUsesExcept(op, op);
 }
 
-void LayoutWriter::completeConstraints() {
+void LayoutWriter::completeConstraints(bool evenSignature) {
   BoundaryAttrs boundary(function);
-  completeAll(boundary.arguments, function.getArguments());
-  completeAll(boundary.results,
-              function.front().getTerminator()->getOperands());
+  completeAll(boundary.arguments, function.getArguments(), evenSignature);
+  completeAll(boundary.results, function.front().getTerminator()->getOperands(),
+              evenSignature);
   boundary.applyTo(function);
 
   function.walk([&](SendOp op) {
@@ -130,7 +133,7 @@ void LayoutWriter::annotateValues() {
 }
 
 /// Propagates layouts, and improves on them if there are `options`.
-static LogicalResult chooseLayouts(ModuleOp module,
+static LogicalResult chooseLayouts(ModuleOp module, bool evenSignature,
                                    const SolverOptions *options) {
   if (failed(inlineCalls(module)))
     return failure();
@@ -166,7 +169,7 @@ static LogicalResult chooseLayouts(ModuleOp module,
       solver.emplace(function, mesh, propagator, *options);
     bool isImproved = solver && solver->run();
     LayoutWriter writer(function, mesh, propagator);
-    writer.completeConstraints();
+    writer.completeConstraints(evenSignature);
     if (isImproved)
       solver->write();
     else
@@ -194,8 +197,10 @@ static LogicalResult parseLinks(ArrayRef<std::string> entries, StringRef option,
 namespace {
 struct LayoutPropagationPass
     : dtensor::impl::LayoutPropagationBase<LayoutPropagationPass> {
+  using Base::Base;
+
   void runOnOperation() override {
-    if (failed(chooseLayouts(getOperation(), nullptr)))
+    if (failed(chooseLayouts(getOperation(), evenSignature, nullptr)))
       signalPassFailure();
   }
 };
@@ -204,7 +209,8 @@ struct SolveLayoutsPass : dtensor::impl::SolveLayoutsBase<SolveLayoutsPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    SolverOptions options{{deviceFlops, {}, {}}, reorderFloatSums, memoryPrice};
+    SolverOptions options{
+        {deviceFlops, {}, {}}, reorderFloatSums, memoryPrice, evenSignature};
     Location loc = getOperation().getLoc();
     if (!std::isfinite(memoryPrice) || memoryPrice < 0) {
       emitError(loc, "memory-price must be a number that is not negative");
@@ -214,7 +220,7 @@ struct SolveLayoutsPass : dtensor::impl::SolveLayoutsBase<SolveLayoutsPass> {
                           options.machine.bytesPerSecond, loc)) ||
         failed(
             parseLinks(latency, "latency", options.machine.latencies, loc)) ||
-        failed(chooseLayouts(getOperation(), &options)))
+        failed(chooseLayouts(getOperation(), evenSignature, &options)))
       signalPassFailure();
   }
 };

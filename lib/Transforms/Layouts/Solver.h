@@ -19,6 +19,8 @@ struct SolverOptions {
   bool reordersFloatSums = true;
   /// What holding a byte costs, in bytes sent.
   double memoryPrice = 0;
+  /// Whether open arguments and results may only be split evenly.
+  bool evenSignature = false;
 };
 
 /// Improves the layouts that propagation found for one function.
@@ -74,8 +76,8 @@ private:
   void addControl(Operation *op);
   void addOpaque(Operation *op);
   Port addLayout(Value like, const Layout &layout, LayoutAttr constraint,
-                 bool mayBePartial, bool isFixed = false);
-  Port addConstrained(Value value, LayoutAttr constraint);
+                 bool mayBePartial, bool isFixed = false, bool isEven = false);
+  Port addConstrained(Value value, LayoutAttr constraint, bool isEven = false);
   void define(Value value, Port made);
   void use(Value value, Port needed);
   Layout getPropagated(Value value);
@@ -94,7 +96,7 @@ private:
   Propagator &propagator;
   const SolverOptions &options;
   CostModel model;
-  DenseMap<std::tuple<Type, LayoutAttr, unsigned>,
+  DenseMap<std::tuple<Type, LayoutAttr, unsigned, unsigned>,
            std::unique_ptr<ValueChoices>>
       valueChoices;
   std::unordered_multimap<size_t,

@@ -52,24 +52,28 @@ bool Solver::mayBePartial(Value value) const {
 
 Solver::Port Solver::addLayout(Value like, const Layout &layout,
                                LayoutAttr constraint, bool allowsPartial,
-                               bool isFixed) {
+                               bool isFixed, bool isEven) {
   allowsPartial &= mayBePartial(like);
   std::unique_ptr<ValueChoices> &choices =
-      valueChoices[{like.getType(), constraint, allowsPartial}];
+      valueChoices[{like.getType(), constraint, allowsPartial, isEven}];
   if (!choices)
-    choices = std::make_unique<ValueChoices>(model, getTensorType(like),
-                                             constraint, allowsPartial);
+    choices =
+        std::make_unique<ValueChoices>(model, getTensorType(like), constraint,
+                                       allowsPartial, isEven ? mesh : nullptr);
   unsigned choice = choices->add(layout);
   variables.push_back({choices.get(), choice, choice, 1, isFixed});
   return {static_cast<unsigned>(variables.size() - 1), 0};
 }
 
 /// A layout of `value` that completes `constraint`, which may be null.
-Solver::Port Solver::addConstrained(Value value, LayoutAttr constraint) {
+Solver::Port Solver::addConstrained(Value value, LayoutAttr constraint,
+                                    bool isEven) {
   Layout layout = getPropagated(value);
-  return addLayout(value, constraint ? constraint.complete(layout) : layout,
-                   constraint,
-                   /*mayBePartial=*/false, constraint && constraint.isClosed());
+  if (isEven)
+    layout = getEvenPart(mesh, value.getType(), layout);
+  return addLayout(
+      value, constraint ? constraint.complete(layout) : layout, constraint,
+      /*mayBePartial=*/false, constraint && constraint.isClosed(), isEven);
 }
 
 void Solver::define(Value value, Port made) {
@@ -236,13 +240,15 @@ Solver::Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
     if (isTensor(argument))
       define(argument,
              addConstrained(argument,
-                            getArgLayout(function, argument.getArgNumber())));
+                            getArgLayout(function, argument.getArgNumber()),
+                            options.evenSignature));
   addBlock(function.front());
   for (auto [index, value] :
        llvm::enumerate(function.front().getTerminator()->getOperands())) {
     std::optional<Port> &result = results.emplace_back();
     if (isTensor(value))
       use(value,
-          *(result = addConstrained(value, getResultLayout(function, index))));
+          *(result = addConstrained(value, getResultLayout(function, index),
+                                    options.evenSignature)));
   }
 }

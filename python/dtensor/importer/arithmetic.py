@@ -1,9 +1,12 @@
 """Restates the arithmetic that jaxlib's lowering to linalg would compute differently from XLA."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer import build
 from dtensor.importer.rewriting import Rewrite, Value, Values
@@ -16,6 +19,16 @@ from dtensor.importer.tensor_types import (
     is_unsigned,
     shape_of,
 )
+
+_ALGORITHM_FIELDS: dict[str, Callable[[Any], ir.Attribute]] = {
+    "lhs_precision_type": ir.TypeAttr.get,
+    "rhs_precision_type": ir.TypeAttr.get,
+    "accumulation_type": ir.TypeAttr.get,
+    "lhs_component_count": build.i64,
+    "rhs_component_count": build.i64,
+    "num_primitive_operations": build.i64,
+    "allow_imprecise_accumulation": ir.BoolAttr.get,
+}
 
 
 def accumulator_type(contraction: ir.Operation) -> ir.Type:
@@ -33,13 +46,28 @@ def accumulator_type(contraction: ir.Operation) -> ir.Type:
     return ir.F32Type.get() if mixes_half_types else widest
 
 
+def precision_of(product: ir.Operation) -> dict[str, ir.Attribute]:
+    """Returns the attributes that tell XLA how precisely to compute a product or convolution."""
+    attributes: dict[str, ir.Attribute] = {}
+    config = ir.ArrayAttr(product.attributes.get("precision_config", ir.ArrayAttr.get([])))
+    levels = [stablehlo.PrecisionAttr(each).value.lower() for each in config]
+    if set(levels) - {"default"}:
+        attributes["dtensor.precision"] = ir.ArrayAttr.get(list(map(ir.StringAttr.get, levels)))
+    if "algorithm" in product.attributes:
+        algorithm = stablehlo.DotAlgorithm(product.attributes["algorithm"])
+        attributes["dtensor.algorithm"] = ir.DictAttr.get(
+            {field: wrap(getattr(algorithm, field)) for field, wrap in _ALGORITHM_FIELDS.items()}
+        )
+    return attributes
+
+
 def _rewrite_dot_general(op: ir.Operation) -> Values | None:
     """Linalg converts operands to the result's type as signed numbers, and never to complex.
 
-    An `algorithm` allows less precision than the types have, so it can be dropped.
+    jaxlib's pass drops the precision, but copies the attributes that it does not know.
     """
-    result = element_of(op.result)
-    if "algorithm" not in op.attributes and all(element_of(each) == result for each in op.operands):
+    result, precision = element_of(op.result), precision_of(op)
+    if not precision and all(element_of(each) == result for each in op.operands):
         return None
     accumulator = accumulator_type(op)
     operands = [
@@ -51,6 +79,7 @@ def _rewrite_dot_general(op: ir.Operation) -> Values | None:
         operands,
         build.tensor_type(shape_of(op.result), accumulator),
         dot_dimension_numbers=op.attributes["dot_dimension_numbers"],
+        **precision,
     )
     return [_convert(product, result)]
 

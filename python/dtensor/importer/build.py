@@ -4,7 +4,7 @@ Computations on elements are written as StableHLO on tensors of rank 0, even ins
 of linalg ops. So they keep their signedness, and jaxlib's pass picks the arithmetic for each type.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
@@ -171,6 +171,7 @@ def generic(
     parallel: int,
     reduced: int,
     body: ScalarBody,
+    attributes: Mapping[str, ir.Attribute] | None = None,
 ) -> Values:
     """Emits a `linalg.generic`.
 
@@ -181,6 +182,7 @@ def generic(
         parallel: The number of parallel loops, which come first.
         reduced: The number of reduction loops.
         body: Computes the output elements from an element of each input and output.
+        attributes: Those of our dialect that it is to have.
     """
     operands = [*inputs, *outputs]
     maps = [ir.AffineMap.get(parallel + reduced, 0, list(indices)) for indices in subscripts]
@@ -195,6 +197,7 @@ def generic(
             [ir.Attribute.parse(f"#linalg.iterator_type<{kind}>") for kind in kinds]
         ),
         operandSegmentSizes=ir.DenseI32ArrayAttr.get([len(inputs), len(outputs)]),
+        **attributes or {},
     )
     _add_scalar_body(op, [element_of(operand) for operand in operands], body, "linalg.yield")
     return list(op.results)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import cast
 
 from jaxlib.mlir import ir
@@ -13,23 +14,36 @@ from dtensor.importer.rewriting import blocks_of
 _PARSED_TEXT = "-"
 
 
-def shorten_locations(parent: ir.Operation, filename: str) -> None:
-    """Replaces each location under `parent` by its innermost frame.
+def shorten_locations(root: ir.Operation, filename: str) -> None:
+    """Cuts each location under `root` down to its innermost frame, and the names around that.
 
-    JAX has already left its own frames out. An op with no frame takes its parent's location.
-    The arguments of functions keep their locations, which hold their Python names.
+    JAX has already left its own frames out. The names are those of the op's scopes and of the
+    frame's function, which a profiler shows. An op with no frame takes its parent's. The arguments
+    of functions keep their locations, which hold their Python names.
     """
-    inherited = _innermost_frame(parent.location, filename) or ir.Location.file(filename, 1, 1)
-    parent.location = inherited
-    for block in blocks_of(parent):
-        for argument in block.arguments:
-            if parent.name != "func.func" or not isinstance(argument.location, ir.NameLoc):
-                argument.set_location(inherited)
-        for view in block.operations:
-            op = view.operation
-            op.location = _innermost_frame(op.location, filename) or inherited
-            if op.regions:
-                shorten_locations(op, filename)
+
+    @cache
+    def shortened(location: ir.Location, inherited: ir.Location) -> ir.Location:
+        if isinstance(location, ir.NameLoc):
+            return ir.Location.name(location.name_str, shortened(location.child_loc, inherited))
+        if isinstance(location, ir.CallSiteLoc):
+            has_frame = _innermost_frame(location.callee, filename) is not None
+            return shortened(location.callee if has_frame else location.caller, inherited)
+        return _innermost_frame(location, filename) or inherited
+
+    def shorten(op: ir.Operation, inherited: ir.Location) -> None:
+        op.location = shortened(op.location, inherited)
+        if not op.regions:
+            return
+        frame = _innermost_frame(op.location, filename) or inherited
+        for block in blocks_of(op):
+            for argument in block.arguments:
+                if op.name != "func.func" or not isinstance(argument.location, ir.NameLoc):
+                    argument.set_location(frame)
+            for view in block.operations:
+                shorten(view.operation, frame)
+
+    shorten(root, ir.Location.file(filename, 1, 1))
 
 
 class _LocatedError(Exception):

@@ -56,7 +56,7 @@ def annotate_entry(
                 new["dtensor.layout"] = parse_attribute(layout, "layout", entry)
             if types[position].dtype.kind == "u":
                 new["dtensor.unsigned"] = ir.UnitAttr.get()
-            if position in donated or _is_marked_donated(old):
+            if position in donated or is_marked_donated(old):
                 new["dtensor.donated"] = ir.UnitAttr.get()
             dictionaries.append(ir.DictAttr.get(new))
         entry.attributes[key] = ir.ArrayAttr.get(dictionaries)
@@ -87,7 +87,8 @@ def _dictionaries(function: ir.Operation, key: str, count: int) -> list[ir.DictA
     return [ir.DictAttr(each) for each in ir.ArrayAttr(function.attributes[key])]
 
 
-def _is_marked_donated(attributes: ir.DictAttr) -> bool:
+def is_marked_donated(attributes: ir.DictAttr) -> bool:
+    """Tells whether the attributes of an argument say that a result may overwrite it."""
     false = ir.BoolAttr.get(False)
     return any(mark in attributes and attributes[mark] != false for mark in _DONATION_MARKS)
 

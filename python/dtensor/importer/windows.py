@@ -13,7 +13,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer import build
-from dtensor.importer.arithmetic import accumulator_type
+from dtensor.importer.arithmetic import accumulator_type, precision_of
 from dtensor.importer.rewriting import (
     Rewrite,
     Value,
@@ -26,6 +26,7 @@ from dtensor.importer.rewriting import (
 from dtensor.importer.scans import scan_of
 from dtensor.importer.tensor_types import element_of, integer_type, shape_of
 
+_ASSOCIATIVE = "dtensor.associative"
 _NO_OFFSET = -1
 
 
@@ -52,7 +53,13 @@ class _Window:
         return [size for size in self.sizes if size != 1]
 
     def reduce(
-        self, inputs: Values, stencil: Value, outputs: Values, body: build.ScalarBody
+        self,
+        inputs: Values,
+        stencil: Value,
+        outputs: Values,
+        body: build.ScalarBody,
+        *,
+        is_associative: bool = False,
     ) -> Values:
         """Folds `body` over each window of `inputs` and over `stencil`, which has its `shape`."""
         positions = build.loop_indices(len(self.sizes))
@@ -71,6 +78,7 @@ class _Window:
             parallel=len(positions),
             reduced=len(offsets),
             body=body,
+            attributes={_ASSOCIATIVE: ir.UnitAttr.get()} if is_associative else None,
         )
 
 
@@ -88,6 +96,7 @@ def _rewrite_reduce_window(op: ir.Operation) -> Values:
         build.empty(window.shape, element_of(inputs[0])),
         [build.fill(each, shape_of(op.results[0])) for each in initial],
         lambda elements: inline_block(body_of(op), [*elements[-count:], *elements[:count]]),
+        is_associative=True,
     )
 
 
@@ -109,7 +118,7 @@ def _rewrite_reduce(op: ir.Operation) -> Values | None:
     _promote_operands(op)
     if integers_attribute(op, "dimensions"):
         # StableHLO leaves the order of a reduction open. The pass copies this to its result.
-        op.attributes["dtensor.associative"] = ir.UnitAttr.get()
+        op.attributes[_ASSOCIATIVE] = ir.UnitAttr.get()
         return None
     return list(op.operands)[: len(op.results)]
 
@@ -252,6 +261,7 @@ def _rewrite_convolution(op: ir.Operation) -> Values:
         parallel=parallel,
         reduced=rank - 1,
         body=_multiply_add,
+        attributes=precision_of(op),
     )
     return [build.convert(build.reshape(result, shape_of(op.result)), element_of(op.result))]
 

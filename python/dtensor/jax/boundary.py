@@ -9,7 +9,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy
 
 from dtensor.errors import Error
-from dtensor.importer.signature import _is_marked_donated
+from dtensor.importer.signature import is_marked_donated
 from dtensor.jax.function import Function
 from dtensor.splits import digit_of, restated, spec_of
 from dtensor.values import Slot
@@ -70,7 +70,7 @@ def read_boundary(module: mlir.ModuleContext, function: Function) -> Boundary:
         ir.IntegerAttr(module.module.operation.attributes["mhlo.num_partitions"]).value,
         list(map(_sharding_in, argument_attributes, arguments)),
         list(map(_sharding_in, result_attributes, results)),
-        [index for index, each in enumerate(argument_attributes) if _is_marked_donated(each)],
+        [index for index, each in enumerate(argument_attributes) if is_marked_donated(each)],
     )
 
 

@@ -1,5 +1,6 @@
 """A case as source text, and several cases as one program."""
 
+import math
 from dataclasses import dataclass, replace
 
 from jax.sharding import PartitionSpec as P
@@ -63,6 +64,7 @@ class Case:
         return (
             "from differential.compare import Program, differences\n"
             "from differential.scope import *\n\n"
+            f"jax.config.update('jax_num_cpu_devices', {math.prod(self.mesh.values())})\n\n"
             f"{self.definition()}\n"
             f"print(differences([program], {self.mesh}, x64={self.x64}))\n"
         )

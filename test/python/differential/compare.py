@@ -1,4 +1,4 @@
-"""Runs programs partitioned and unsharded, and says how their results differ."""
+"""Runs programs partitioned, on both back ends, and unsharded, and says how they differ."""
 
 import warnings
 from collections.abc import Callable
@@ -12,11 +12,9 @@ import dtensor
 
 from . import scope
 from .blocks import block_pairs
+from .xla import QUICK_XLA, on_both_back_ends
 
 TOLERANCES = {"bfloat16": 6e-2, "float16": 1e-2}
-QUICK_XLA = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):
-    QUICK_XLA["xla_cpu_use_fusion_emitters"] = False
 
 
 class Program(NamedTuple):
@@ -49,8 +47,13 @@ def differences(programs, mesh, x64=False):
     quiet = warnings.catch_warnings(action="ignore", category=dtensor.GatherWarning)
     with jax.enable_x64(x64), quiet:
         want = jax.device_get(jax.jit(together, compiler_options=QUICK_XLA)(*args))
-        got = dtensor.jit(together, mesh=mesh, in_shardings=ins, out_shardings=outs)(*args)
-        return [_difference(*results, mesh) for results in zip(programs, got, want, strict=True)]
+        step = dtensor.jit(together, mesh=mesh, in_shardings=ins, out_shardings=outs)
+        faults = [None] * len(programs)
+        for back_end, got in on_both_back_ends(step, *args).items():
+            for index, results in enumerate(zip(programs, got, want, strict=True)):
+                if not faults[index] and (fault := _difference(*results, mesh)):
+                    faults[index] = fault.replace(":", f" on {back_end}:", 1)
+        return faults
 
 
 def _difference(program, got, want, mesh):

@@ -1,5 +1,6 @@
 """Checks cases in another process, so that a crash or a hang is one more kind of failure."""
 
+import math
 import multiprocessing
 import os
 import re
@@ -11,6 +12,7 @@ import jax
 import dtensor
 
 from .compare import check
+from .draw import MESHES
 
 TIME_LIMIT = 300
 CALLS_PER_PROCESS = 200
@@ -20,6 +22,7 @@ CALLS_PER_PROCESS = 200
 def _serve(connection, log):
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_num_cpu_devices", max(math.prod(mesh.values()) for mesh in MESHES))
     while cases := connection.recv():
         try:
             connection.send(check(cases))
@@ -27,7 +30,7 @@ def _serve(connection, log):
             message = re.sub(r"^.*?error: ", "", str(error))
             connection.send([f"error, {message}"] * len(cases))
         except jax.errors.JaxRuntimeError as error:
-            connection.send([f"no reference, {error}"] * len(cases))
+            connection.send([f"error in XLA, {error}"] * len(cases))
 
 
 class Worker:

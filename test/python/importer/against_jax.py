@@ -9,6 +9,8 @@ from jax.sharding import PartitionSpec as P
 import dtensor
 from dtensor.importer import import_stablehlo
 
+from ..differential.xla import on_both_back_ends
+
 FLOAT_TYPES = ["float16", "bfloat16", "float32", "float64"]
 INTEGER_TYPES = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 ALL_TYPES = ["bool", *INTEGER_TYPES, *FLOAT_TYPES, "complex64", "complex128"]
@@ -27,7 +29,7 @@ def sample(*shape, dtype="float32", seed=0):
 
 
 def assert_matches_jax(fn, *args):
-    """Runs `fn` on two devices, with every argument and result split on an even first dim."""
+    """Runs `fn` on two devices of each back end, with all split on an even first dim."""
 
     def spec(array):
         return P("x") if array.ndim and array.shape[0] % 2 == 0 else P()
@@ -40,10 +42,12 @@ def assert_matches_jax(fn, *args):
             in_shardings=tuple(map(spec, args)),
             out_shardings=jax.tree.map(spec, want),
         )
-        got = step(*args)
-    pairs = zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True)
-    for position, (actual, expected) in enumerate(pairs):
-        assert_close(np.asarray(actual), np.asarray(expected), f"result {position}")
+        results = on_both_back_ends(step, *args)
+    for back_end, got in results.items():
+        pairs = zip(jax.tree.leaves(got), jax.tree.leaves(want), strict=True)
+        for position, (actual, expected) in enumerate(pairs):
+            name = f"result {position} on {back_end}"
+            assert_close(np.asarray(actual), np.asarray(expected), name)
 
 
 def assert_close(actual, expected, name):

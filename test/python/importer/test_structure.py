@@ -13,6 +13,8 @@ from jax.sharding import AbstractMesh, AxisType, NamedSharding, PartitionSpec
 
 from dtensor.importer import TensorType, import_stablehlo
 
+from ..tools import opt
+
 F32 = jax.ShapeDtypeStruct((4, 6), np.float32)
 INDEX = jax.ShapeDtypeStruct((), np.int32)
 IDS = jax.ShapeDtypeStruct((5,), np.int32)
@@ -108,8 +110,9 @@ class TestLocations:
             return jnp.where(first > 1, first, 2.0)
 
         text = imported(fn, F32)
-        aliases = re.findall(r"arith\.select .* loc\((#\w+)\)", text)
-        places = [re.search(rf'{alias} = loc\("(.*)":(\d+):\d+\)', text) for alias in aliases]
+        text = opt(text, "--mlir-print-debuginfo", "--mlir-print-local-scope")
+        scoped = r'arith\.select .* loc\("jit\(fn\)/jit\(_where\)/select_n"\("\S*fn"\("(.*)":(\d+):'
+        places = list(re.finditer(scoped, text))
         start = inspect.getsourcelines(fn)[1]
         assert [(place[1], int(place[2]) - start) for place in places] == [
             (__file__, 1),
@@ -226,7 +229,7 @@ class TestControlFlow:
 
     def test_the_last_branch_is_the_default(self):
         text = imported(lambda i, x: lax.switch(i, [jnp.sin, jnp.cos, jnp.tanh], x), INDEX, F32)
-        order = re.findall(r"case \d|default|math\.\w+", text)
+        order = re.findall(r"case \d|default(?= \{)|math\.\w+", text)
         assert order == ["case 0", "math.sin", "case 1", "math.cos", "default", "math.tanh"]
 
     def test_any_index_but_zero_takes_the_second_of_two_branches(self):

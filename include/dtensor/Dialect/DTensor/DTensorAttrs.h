@@ -46,6 +46,10 @@ bool isDefinedOn(Reduction reduction, Type elementType);
 LogicalResult verifyReduction(function_ref<InFlightDiagnostic()> emitError,
                               Reduction reduction, Type elementType);
 
+/// The type in which a collective sends elements that it reduces, on every back
+/// end. Null if the wire cannot reduce them, so each device gathers the parts.
+Type getWireType(Reduction reduction, Type elementType);
+
 } // namespace mlir::dtensor
 
 #define GET_ATTRDEF_CLASSES

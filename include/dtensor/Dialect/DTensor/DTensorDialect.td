@@ -26,6 +26,8 @@ def DTensor_Dialect : Dialect {
     | `dtensor.mesh` | function, op | The mesh it runs on, where no layout says so |
     | `dtensor.meshes` | op | From mesh propagation: the meshes that each run it, or none. No pass reads it |
     | `dtensor.associative` | linalg reduction | Its body only combines, and may be applied in any grouping |
+    | `dtensor.precision` | linalg product | For each factor `"default"`, `"high"` or `"highest"`, as in StableHLO |
+    | `dtensor.algorithm` | linalg contraction | A dictionary with the fields of StableHLO's `dot_algorithm` |
     | `dtensor.split` | op | From the solver: the axes of each factor of its rule |
     | `dtensor.repeat` | `all_gather` | A number that keeps CSE from merging it with its first run |
     | `dtensor.per_device` | function | It is a per-device program |
@@ -52,6 +54,8 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kProgramAttr = "dtensor.program";
     static constexpr StringLiteral kCheckedAttr = "dtensor.checked";
     static constexpr StringLiteral kAssociativeAttr = "dtensor.associative";
+    static constexpr StringLiteral kPrecisionAttr = "dtensor.precision";
+    static constexpr StringLiteral kAlgorithmAttr = "dtensor.algorithm";
     static constexpr StringLiteral kSplitAttr = "dtensor.split";
     static constexpr StringLiteral kRepeatAttr = "dtensor.repeat";
     static constexpr StringLiteral kIndexAttr = "dtensor.index";
@@ -60,7 +64,13 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kUnsignedAttr = "dtensor.unsigned";
     static constexpr StringLiteral kDonatedAttr = "dtensor.donated";
 
-  Attribute parseAttribute(DialectAsmParser &parser, Type type) const override;
+    /// The fields of `dtensor.algorithm`: three types, three counts and a flag.
+    static constexpr std::array<StringLiteral, 7> kAlgorithmKeys{
+        "lhs_precision_type", "rhs_precision_type", "accumulation_type",
+        "lhs_component_count", "rhs_component_count",
+        "num_primitive_operations", "allow_imprecise_accumulation"};
+
+    Attribute parseAttribute(DialectAsmParser &parser, Type type) const override;
     void printAttribute(Attribute attr,
                         DialectAsmPrinter &printer) const override;
 

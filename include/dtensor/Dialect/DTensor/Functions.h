@@ -28,6 +28,10 @@ struct BoundaryAttrs {
   SmallVector<NamedAttrList, 0> arguments, results;
 };
 
+/// The shape of the whole value of which an argument or a result of a
+/// per-device function, with `attrs`, is a block.
+Shape getGlobalShape(Type blockType, const NamedAttrList &attrs);
+
 /// The mesh that an op's own attributes put it on; null if they do not.
 MeshAttr getOwnMesh(Operation *op);
 

@@ -38,6 +38,9 @@ Location getOperandLoc(Operation *op, unsigned index);
 void setSlack(Operation *function, std::optional<double> bytes);
 std::optional<double> getSlack(Operation *function);
 
+/// Leaves only the sources in the locations under `root`.
+void removeReasons(Operation *root);
+
 /// Like `[(x, y), _]`, and then ` partial sum[z]` if the value is.
 std::string describe(LayoutAttr layout);
 

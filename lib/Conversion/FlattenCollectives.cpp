@@ -4,6 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "FlattenCollectives.h"
+
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
@@ -109,7 +111,7 @@ static ArrayAttr getDimsAttr(MeshAttr mesh, ArrayRef<Stacking> stackings) {
 }
 
 template <typename OpT>
-static void splitMean(RewriterBase &rewriter, OpT op) {
+static void divideSums(RewriterBase &rewriter, OpT op) {
   if (op.getReduction() != Reduction::Mean)
     return;
   op.setReduction(Reduction::Sum);
@@ -120,6 +122,11 @@ static void splitMean(RewriterBase &rewriter, OpT op) {
     Value mean = createMeanOfSum(rewriter, op.getLoc(), sum, count);
     rewriter.replaceAllUsesExcept(sum, mean, mean.getDefiningOp());
   }
+}
+
+void dtensor::splitMean(RewriterBase &rewriter, Operation *op) {
+  TypeSwitch<Operation *>(op).Case<AllReduceOp, ReduceScatterOp>(
+      [&](auto op) { divideSums(rewriter, op); });
 }
 
 static void flatten(RewriterBase &rewriter, AllScatterOp op) {
@@ -163,7 +170,6 @@ static void flatten(RewriterBase &rewriter, AllGatherOp op) {
 }
 
 static void flatten(RewriterBase &rewriter, ReduceScatterOp op) {
-  splitMean(rewriter, op);
   Location loc = op.getLoc();
   SmallVector<Stacking, 1> stackings;
   SmallVector<Value> values;
@@ -206,6 +212,13 @@ static void flatten(RewriterBase &rewriter, AllToAllOp op) {
   rewriter.replaceOp(op, received.unstack(rewriter, loc, value));
 }
 
+void dtensor::flattenCollective(RewriterBase &rewriter, Operation *op) {
+  splitMean(rewriter, op);
+  TypeSwitch<Operation *>(op)
+      .Case<AllScatterOp, AllGatherOp, ReduceScatterOp, AllToAllOp>(
+          [&](auto op) { flatten(rewriter, op); });
+}
+
 static LogicalResult verifyLowerable(Operation *op) {
   if (isa<LayoutOp, SendOp, RecvOp>(op) || isCopy(op))
     return op->emitOpError("cannot be lowered; run --dtensor-partition first");
@@ -231,10 +244,7 @@ struct FlattenCollectivesPass
       if (failed(verifyLowerable(op)))
         return WalkResult::interrupt();
       rewriter.setInsertionPoint(op);
-      TypeSwitch<Operation *>(op)
-          .Case([&](AllReduceOp op) { splitMean(rewriter, op); })
-          .Case<AllScatterOp, AllGatherOp, ReduceScatterOp, AllToAllOp>(
-              [&](auto op) { flatten(rewriter, op); });
+      flattenCollective(rewriter, op);
       return WalkResult::advance();
     });
     if (result.wasInterrupted())
