@@ -13,6 +13,7 @@
 #include "dtensor/Runtime/Executable.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <map>
@@ -64,15 +65,27 @@ private:
 
 static thread_local std::string lastError;
 
+/// Makes the containers of LLVM, which use `malloc`, throw as `new` does. They
+/// would otherwise abort.
+static void throwWhenOutOfMemory() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::install_bad_alloc_error_handler(
+        [](void *, const char *, bool) { throw std::bad_alloc(); });
+  });
+}
+
 /// Runs `action`. If it throws, keeps the message and returns null or false.
 template <typename Action>
 static auto guard(Action action) -> decltype(action()) {
   try {
     return action();
+  } catch (const std::bad_alloc &) {
+    lastError = "out of memory";
   } catch (const std::exception &error) {
     lastError = error.what();
-    return {};
   }
+  return {};
 }
 
 static void verifySize(size_t size, ElementType type, const Shape &shape) {
@@ -98,6 +111,7 @@ const char *dtensorGetError() { return lastError.c_str(); }
 
 DTensorProgram *dtensorProgramCreate(const char *source, size_t size,
                                      const char *options) {
+  throwWhenOutOfMemory();
   return guard([&] {
     auto buffer =
         llvm::MemoryBuffer::getMemBufferCopy({source, size}, "<program>");

@@ -73,6 +73,20 @@ static void freezeResult(Operation *conversion) {
   result.replaceAllUsesExcept(frozen, frozen);
 }
 
+/// Replaces `maxnumf` or `minnumf` by comparisons. The loop vectorizer of LLVM
+/// 22 drops the last elements of a reduction by their intrinsics.
+static void expandExtreme(Operation *op) {
+  using Predicate = arith::CmpFPredicate;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  Value lhs = op->getOperand(0), rhs = op->getOperand(1);
+  Value isBeyond = arith::CmpFOp::create(
+      b, isa<arith::MaxNumFOp>(op) ? Predicate::OGT : Predicate::OLT, lhs, rhs);
+  Value isUnopposed = arith::CmpFOp::create(b, Predicate::UNO, rhs, rhs);
+  Value wins = arith::OrIOp::create(b, isBeyond, isUnopposed);
+  op->replaceAllUsesWith(arith::SelectOp::create(b, wins, lhs, rhs));
+  op->erase();
+}
+
 /// LLVM has no intrinsic for these, or MLIR would compute them imprecisely.
 static LogicalResult convertToLibm(ModuleOp module) {
   ConversionTarget target(*module.getContext());
@@ -123,6 +137,8 @@ struct ExpandMathPass : dtensor::impl::ExpandMathBase<ExpandMathPass> {
     module.walk([](Operation *op) {
       if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
         freezeResult(op);
+      else if (isa<arith::MaxNumFOp, arith::MinNumFOp>(op))
+        expandExtreme(op);
     });
   }
 

@@ -142,8 +142,12 @@ createGpuMachine(const std::string &arch) {
       version < 75)
     return createStringError("'" + arch +
                              "' is not a GPU architecture from sm_75 on");
-  // CUDA 12.8 reads PTX up to 8.7. For a later GPU, LLVM picks the version.
-  StringRef features = version <= 100 || version == 120 ? "+ptx87" : "";
+  // CUDA 12.8 reads PTX up to 8.7. For a GPU that it does not know, LLVM picks
+  // the oldest version that does.
+  static constexpr StringLiteral inPtx87[] = {
+      "sm_75",  "sm_80",  "sm_86",   "sm_87",  "sm_89",  "sm_90",
+      "sm_90a", "sm_100", "sm_100a", "sm_120", "sm_120a"};
+  StringRef features = is_contained(inPtx87, arch) ? "+ptx87" : "";
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
       triple, arch, features, TargetOptions(), std::nullopt));
 }

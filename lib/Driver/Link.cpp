@@ -6,6 +6,7 @@
 
 #include "dtensor/Driver/Link.h"
 #include "Config.h"
+#include "dtensor/Utils/Files.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -13,7 +14,6 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
-#include "llvm/Support/raw_ostream.h"
 
 using namespace llvm;
 using mlir::dtensor::LinkOptions;
@@ -81,10 +81,7 @@ Error mlir::dtensor::linkProgram(ArrayRef<std::string> objects, StringRef path,
   SmallVector<std::string> command{*compiler, "-o", linked};
   for (const std::string &object : objects) {
     command.push_back((folder + "/" + Twine(command.size()) + ".o").str());
-    if (Error error = writeToOutput(command.back(), [&](raw_ostream &os) {
-          os << object;
-          return Error::success();
-        }))
+    if (Error error = writeWhole(command.back(), object))
       return error;
   }
   command.append(getLibraryFlags(options));

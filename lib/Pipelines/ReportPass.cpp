@@ -7,6 +7,7 @@
 #include "Memory.h"
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
+#include "dtensor/Utils/Files.h"
 
 #include "mlir/Pass/Pass.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -79,11 +80,7 @@ void ReportPass::runOnOperation() {
     llvm::errs() << text;
     return;
   }
-  auto write = [&](raw_ostream &output) {
-    output << text;
-    return llvm::Error::success();
-  };
-  if (llvm::Error error = llvm::writeToOutput(file, write)) {
+  if (llvm::Error error = writeWhole(file, text)) {
     emitError(getOperation().getLoc(), "cannot write the report: ")
         << llvm::toString(std::move(error));
     signalPassFailure();

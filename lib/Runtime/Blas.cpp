@@ -23,28 +23,34 @@ static constexpr double kMinShare = 1 << 22;
 namespace {
 /// The right to call OpenBLAS. It has a fixed number of work buffers, and ends
 /// the process if more threads than that are inside it, running or not.
+///
+/// It also has one team of threads, for which the devices would queue. The size
+/// of that team is a setting of the whole process, so it is one only for as
+/// long as a permit is held.
 class BlasPermit {
 public:
   BlasPermit() {
     std::unique_lock lock(pool.mutex);
-    pool.returned.wait(lock, [&] { return pool.numFree > 0; });
-    --pool.numFree;
+    pool.returned.wait(lock, [&] { return pool.numHeld < pool.capacity; });
+    if (pool.numHeld++ == 0) {
+      pool.usersThreads = openblas_get_num_threads();
+      openblas_set_num_threads(1);
+    }
   }
   BlasPermit(const BlasPermit &) = delete;
   ~BlasPermit() {
     std::lock_guard lock(pool.mutex);
-    ++pool.numFree;
+    if (--pool.numHeld == 0)
+      openblas_set_num_threads(pool.usersThreads);
     pool.returned.notify_one();
   }
 
 private:
   struct Pool {
-    // OpenBLAS has one team of threads, for which the devices would queue.
-    Pool() { openblas_set_num_threads(1); }
-
     std::mutex mutex;
     std::condition_variable returned;
-    size_t numFree = std::max<size_t>(32, getNumCores());
+    size_t numHeld = 0, capacity = std::max<size_t>(32, getNumCores());
+    int usersThreads = 1;
   };
   static Pool &getPool() {
     static Pool pool;

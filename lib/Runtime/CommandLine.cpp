@@ -11,6 +11,7 @@
 #include <charconv>
 #include <cmath>
 #include <csignal>
+#include <cstdio>
 #include <iomanip>
 #include <iostream>
 #include <utility>
@@ -107,7 +108,12 @@ int dtensor_runtime::runTool(const std::function<bool()> &body) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::string message;
   try {
-    return body() ? 0 : 1;
+    bool succeeds = body();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout))
+      throw Error("cannot write to standard output");
+    return succeeds ? 0 : 1;
+  } catch (const std::bad_alloc &) {
+    message = "error: out of memory";
   } catch (const Diagnostics &diagnostics) {
     message = diagnostics.what();
   } catch (const std::exception &error) {

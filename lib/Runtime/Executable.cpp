@@ -47,11 +47,7 @@ static void verifyFit(const Image &image, World &world) {
     throw Error(image.target == Target::Cuda
                     ? "a program for the GPU needs the nccl transport"
                     : "the nccl transport needs a program for the target cuda");
-  std::vector<uint64_t> all = world.allGather(image.fingerprint);
-  std::vector<int64_t> others;
-  for (int64_t process = 0; process < world.getNumProcesses(); ++process)
-    if (all[process] != image.fingerprint)
-      others.push_back(process);
+  std::vector<int64_t> others = world.findDissenters(image.fingerprint);
   if (!others.empty())
     throw Error(world.getLabel() + "its program differs from that of " +
                 describeRanks(others));
@@ -147,6 +143,12 @@ Executable::run(const std::vector<ShardedArray *> &arguments, StopFlag stop) {
   const Image &image = impl->image;
   impl->verifyArguments(arguments);
 
+  // Messages carry no names, so those of two steps would be mixed up silently.
+  uint64_t token = extendToken(image.fingerprint, arguments.size() + 1);
+  for (const ShardedArray *argument : arguments)
+    token = extendToken(token, argument->origin);
+  uint64_t call = impl->world.agreeOnCall(token);
+
   // Allocation can fail, so it comes before any argument is consumed.
   std::vector<std::optional<ShardedArray>> fresh(image.results.size());
   for (size_t index = 0; index < fresh.size(); ++index)
@@ -167,6 +169,7 @@ Executable::run(const std::vector<ShardedArray *> &arguments, StopFlag stop) {
     const auto &[spec, donor] = image.results[index];
     results.push_back(donor ? ShardedArray(spec, *arguments[*donor])
                             : std::move(*fresh[index]));
+    results.back().origin = extendToken(call << 32, index + 1);
   }
   for (size_t index = 0; index < arguments.size(); ++index)
     if (image.arguments[index].isDonated)

@@ -125,6 +125,7 @@ void ShardedArray::readBlock(size_t shard, std::byte *data) const {
 ShardedArray ShardedArray::copy() const {
   verifyAlive(*this);
   ShardedArray result(*world, spec);
+  result.origin = origin;
   for (size_t shard = 0; shard < blocks.size(); ++shard)
     if (blocks[shard].data())
       readBlock(shard, result.getBlock(shard));
@@ -140,13 +141,16 @@ static auto findCopies(const TensorSpec &spec) {
   return copies;
 }
 
+static bool isHeldByAll(const std::vector<size_t> &copies, const World &world) {
+  return static_cast<int64_t>(copies.size()) >= world.getNumProcesses();
+}
+
 const std::byte *ShardedArray::fetch(const std::vector<size_t> &copies,
                                      Buffer &scratch) const {
   verifyAlive(*this);
   auto own = std::find_if(copies.begin(), copies.end(),
                           [&](size_t shard) { return blocks[shard].data(); });
-  bool allHoldIt =
-      static_cast<int64_t>(copies.size()) >= world->getNumProcesses();
+  bool allHoldIt = isHeldByAll(copies, *world);
   if (allHoldIt && world->getDevice().isHost())
     return getBlock(*own);
 
@@ -170,8 +174,12 @@ static ElementType getReductionType(const TensorSpec &spec) {
 }
 
 void ShardedArray::gather(std::byte *data) const {
+  verifyAlive(*this);
+  auto holders = findCopies(*spec);
+  if (!isHeldByAll(holders.begin()->second, *world))
+    world->agreeOnCall(extendToken(origin, spec->getBlockBytes() + 1));
   Buffer scratch;
-  for (const auto &[key, copies] : findCopies(*spec)) {
+  for (const auto &[key, copies] : holders) {
     const auto &[part, offset] = key;
     const std::byte *block = fetch(copies, scratch);
     for (Runs runs(*spec, offset); data && !runs.isDone(); runs.advance()) {

@@ -28,6 +28,26 @@ Buffer World::allocate(size_t size) {
   }
 }
 
+std::vector<int64_t> World::findDissenters(uint64_t value) {
+  std::vector<uint64_t> values = allGather(value);
+  std::vector<int64_t> others;
+  for (int64_t other = 0; other < numProcesses; ++other)
+    if (values[other] != value)
+      others.push_back(other);
+  return others;
+}
+
+uint64_t World::agreeOnCall(uint64_t token) {
+  if (!isDistributed())
+    return 0;
+  if (std::vector<int64_t> others = findDissenters(token); !others.empty())
+    throw Error(getLabel() + "it is not at the same call as " +
+                describeRanks(others) +
+                "; all ranks must run the same steps on the same arrays, and "
+                "gather the same arrays, in the same order");
+  return ++numCalls;
+}
+
 void World::verifyProcessCount(const std::vector<int64_t> &devices) const {
   std::string needed = std::to_string(devices.back() + 1);
   if (devices.back() + 1 != numProcesses)

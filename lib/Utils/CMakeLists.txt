@@ -1,6 +1,7 @@
 add_dtensor_library(DTensorUtils
   Buffers.cpp
   Codecs.cpp
+  Files.cpp
   Indices.cpp
   Loops.cpp
   Normalize.cpp

@@ -6,6 +6,7 @@
 
 #include "../common/SourceOptions.h"
 #include "dtensor/Driver/Link.h"
+#include "dtensor/Utils/Files.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
@@ -32,10 +33,7 @@ static void writePtx(Program &program, const Options &options) {
   if (options.source.code.target != Target::Cuda)
     throw Error("--emit-ptx needs --target cuda");
   std::string ptx = unwrap(program.emitPtx(options.entry, options.source.code));
-  check(llvm::writeToOutput(options.output, [&](llvm::raw_ostream &os) {
-    os << ptx;
-    return llvm::Error::success();
-  }));
+  check(writeWhole(options.output, ptx));
 }
 
 static void writeProgram(Program &program, const Options &options) {

@@ -6,14 +6,16 @@
 
 #include "dtensor/Pipelines/Pipelines.h"
 #include "dtensor/Pipelines/Source.h"
+#include "dtensor/Utils/Files.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
+
+#include <csignal>
 
 using namespace mlir;
 
@@ -46,27 +48,6 @@ static MlirOptMainConfig getConfig() {
   return config.verifyPasses(false);
 }
 
-/// Leaves a file as it was unless `write` succeeds.
-static llvm::Error writeWhole(StringRef path,
-                              function_ref<llvm::Error(raw_ostream &)> write) {
-  namespace fs = llvm::sys::fs;
-  if (path == "-" || !fs::exists(path))
-    return llvm::writeToOutput(path, write);
-  // A link stays a link, and a file keeps its permissions.
-  if (SmallString<128> real;
-      fs::is_regular_file(path) && !fs::real_path(path, real)) {
-    llvm::ErrorOr<fs::perms> permissions = fs::getPermissions(real);
-    if (llvm::Error error = llvm::writeToOutput(real, write))
-      return error;
-    return llvm::errorCodeToError(permissions
-                                      ? fs::setPermissions(real, *permissions)
-                                      : permissions.getError());
-  }
-  std::error_code code;
-  llvm::raw_fd_ostream device(path, code);
-  return code ? llvm::createFileError(path, code) : write(device);
-}
-
 static llvm::Error run(StringRef input, StringRef output,
                        DialectRegistry &registry,
                        const MlirOptMainConfig &config) {
@@ -77,7 +58,7 @@ static llvm::Error run(StringRef input, StringRef output,
   if (llvm::Error error =
           dtensor::prepareSource(std::move(source)).moveInto(source))
     return error;
-  return writeWhole(output, [&](raw_ostream &os) -> llvm::Error {
+  return dtensor::writeWhole(output, [&](raw_ostream &os) -> llvm::Error {
     if (succeeded(MlirOptMain(os, llvm::MemoryBuffer::getMemBuffer(*source),
                               registry, config)))
       return llvm::Error::success();
@@ -99,6 +80,8 @@ int main(int argc, char **argv) {
     return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
 
   llvm::InitLLVM init(argc, argv);
+  // A file that grows too large then fails like any other write.
+  std::signal(SIGXFSZ, SIG_IGN);
   llvm::Error error = run(input, output, registry, config);
   if (!error)
     return EXIT_SUCCESS;

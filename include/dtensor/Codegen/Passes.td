@@ -175,6 +175,7 @@ def ExpandMath : Pass<"dtensor-expand-math", "ModuleOp"> {
     `exp` and `tanh` of `f32` and narrower become polynomials, which vectorize.
     Integer division no longer traps, since it also runs on padding, and a float
     that no integer can hold converts to some number rather than to poison.
+    `maxnumf` and `minnumf` become comparisons, which LLVM vectorizes correctly.
   }];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect",

@@ -59,6 +59,8 @@ public:
   std::string findDrift() const;
 
 private:
+  friend class Executable;
+
   /// `getPiece(offset, size)` gives some of the array's bytes, in order.
   void fill(size_t pieceBytes,
             const std::function<const std::byte *(size_t, size_t)> &getPiece);
@@ -69,6 +71,9 @@ private:
   World *world;
   std::shared_ptr<const TensorSpec> spec;
   std::vector<Buffer> blocks;
+  /// Tells the results of steps apart, in the same way in every process. It is
+  /// zero for an array that came from the host.
+  uint64_t origin = 0;
 };
 
 } // namespace dtensor_runtime

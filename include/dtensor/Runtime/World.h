@@ -48,12 +48,29 @@ public:
   /// The value of each process.
   virtual std::vector<uint64_t> allGather(uint64_t value) = 0;
 
+  /// The processes whose `value` is not that of this one.
+  std::vector<int64_t> findDissenters(uint64_t value);
+
+  /// Throws unless every process passes the same `token`, which identifies the
+  /// call that it is about to make. Returns a number for the call, which is the
+  /// same on all.
+  uint64_t agreeOnCall(uint64_t token);
+
 protected:
   /// Throws unless there is a process for each of `devices`.
   void verifyProcessCount(const std::vector<int64_t> &devices) const;
 
   int64_t process = 0, numProcesses = 1;
+
+private:
+  uint64_t numCalls = 0;
 };
+
+/// Mixes `value` into `token`, in the same way in every process.
+inline uint64_t extendToken(uint64_t token, uint64_t value) {
+  token = (token ^ value) * 0x9e3779b97f4a7c15;
+  return token ^ token >> 32;
+}
 
 /// Why the threads transport cannot run this many ranks; empty if it can.
 std::string checkNumThreads(size_t numRanks);

@@ -25,7 +25,7 @@ def AvoidUnsoundFolds : Pass<"dtensor-avoid-unsound-folds"> {
     Upstream folds `math.atan2` of two zeros to NaN, and `complex.log` of
     `complex.exp` to an operand that need not be the principal value. Any pass
     may fold, so this one runs before the first, and after each that makes such
-    ops.
+    ops. It also restates `complex.sqrt`, which upstream expands inaccurately.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

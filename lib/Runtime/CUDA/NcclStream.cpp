@@ -77,7 +77,8 @@ void NcclStream::destroyComms() {
   std::unique_lock lock(mutex);
   std::vector<ncclComm_t> owned = std::exchange(comms, {});
   lock.unlock();
-  Watchdog::Scope scope(watchdog, "the end of NCCL");
+  // This waits for the other ranks of the machine, which may take any time to
+  // finish, so the watchdog is not told.
   for (; !owned.empty(); owned.pop_back())
     ncclCommDestroy(owned.back());
 }

@@ -192,6 +192,8 @@ World *dtensorJoinNccl() {
       throw Error("RANK is " + std::to_string(rank) + ", but WORLD_SIZE is " +
                   std::to_string(size));
     nameMeetingPlace(size);
+    // NCCL would give up on rank 0 after a minute. The watchdog sets the limit.
+    setenv("NCCL_SOCKET_RETRY_CNT", "1000000", /*replace=*/0);
     return new NcclWorld(rank, size);
   }();
   return world;

@@ -15,6 +15,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 using namespace dtensor_runtime;
 using Kind = Call::Kind;
@@ -75,6 +76,9 @@ public:
   void broadcast();
 
 private:
+  /// Sends `chunk` bytes from `offset` of each block to the member that it is
+  /// for. What arrives goes to `target`, `stride` bytes apart.
+  void exchange(size_t offset, int chunk, std::byte *target, size_t stride);
   std::byte *reserveScratch(size_t share);
   /// Reduces the share of each member, in `scratch`, into `target`.
   void reduceScratch(size_t share, std::byte *target);
@@ -127,29 +131,37 @@ void Collective::allReduce() {
   });
 }
 
+/// From 16 ranks up, `MPI_Alltoall` of Open MPI 4.1 mishandles types that have
+/// gaps (open-mpi/ompi#10488). `MPI_Alltoallv` does not.
+void Collective::exchange(size_t offset, int chunk, std::byte *target,
+                          size_t stride) {
+  std::vector<int> counts(size, 1), places(size);
+  std::iota(places.begin(), places.end(), 0);
+  checkMpi(MPI_Alltoallv(call.send + offset, counts.data(), places.data(),
+                         StridedBytes(chunk, bytes).type, target, counts.data(),
+                         places.data(), StridedBytes(chunk, stride).type,
+                         comm));
+}
+
 void Collective::reduceScatter() {
   forEachChunk(bytes, size, [&](size_t offset, int chunk) {
-    checkMpi(MPI_Alltoall(call.send + offset, 1,
-                          StridedBytes(chunk, bytes).type,
-                          reserveScratch(chunk), chunk, MPI_BYTE, comm));
+    exchange(offset, chunk, reserveScratch(chunk), chunk);
     reduceScratch(chunk, call.recv + offset);
   });
 }
 
 void Collective::allGather() {
-  bool isInPlace = call.send == call.recv + member * bytes;
+  if (std::byte *own = call.recv + member * bytes; own != call.send)
+    std::memcpy(own, call.send, bytes);
   forEachChunk(bytes, size, [&](size_t offset, int chunk) {
-    checkMpi(MPI_Allgather(isInPlace ? MPI_IN_PLACE : call.send + offset, chunk,
-                           MPI_BYTE, call.recv + offset, 1,
+    checkMpi(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, call.recv + offset, 1,
                            StridedBytes(chunk, bytes).type, comm));
   });
 }
 
 void Collective::allToAll() {
   forEachChunk(bytes, size, [&](size_t offset, int chunk) {
-    StridedBytes run(chunk, bytes);
-    checkMpi(MPI_Alltoall(call.send + offset, 1, run.type, call.recv + offset,
-                          1, run.type, comm));
+    exchange(offset, chunk, call.recv + offset, bytes);
   });
 }
 
