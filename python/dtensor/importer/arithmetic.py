@@ -34,22 +34,36 @@ _ALGORITHM_FIELDS: dict[str, Callable[[Any], ir.Attribute]] = {
 def accumulator_type(contraction: ir.Operation) -> ir.Type:
     """Returns the element type in which a product or convolution multiplies and adds.
 
-    That is the result's type, unless converting an operand to it would round the operand.
+    That is the result's type, unless converting to it would lose a part of a float or a complex
+    operand, or make a boolean of an integer.
     """
     result = element_of(contraction.result)
-    types = [result, *map(element_of, contraction.operands)]
-    floats = [each for each in types if isinstance(each, ir.FloatType)]
-    if not floats or isinstance(result, ir.ComplexType):
-        return result
+    operands = [element_of(each) for each in contraction.operands]
+    floats = [part for part in map(_part_of, [result, *operands]) if isinstance(part, ir.FloatType)]
+    if not floats:
+        return integer_type(64) if is_bool(result) and any(map(is_integer, operands)) else result
     widest = max(floats, key=lambda each: each.width)
+    if any(isinstance(each, ir.ComplexType) for each in operands):
+        return ir.ComplexType.get(widest)
     mixes_half_types = any(each.width == widest.width and each != widest for each in floats)
     return ir.F32Type.get() if mixes_half_types else widest
+
+
+def _part_of(element_type: ir.Type) -> ir.Type:
+    """Returns the type of the two parts of a complex number, and any other type as it is."""
+    return element_type.element_type if isinstance(element_type, ir.ComplexType) else element_type
+
+
+def _complex_to_real(name: str, tensor: Value) -> Value:
+    """Emits `real`, `imag` or `abs`."""
+    real_type = build.tensor_type(shape_of(tensor), _part_of(element_of(tensor)))
+    return build.value(f"stablehlo.{name}", [tensor], real_type)
 
 
 def precision_of(product: ir.Operation) -> dict[str, ir.Attribute]:
     """Returns the attributes that tell XLA how precisely to compute a product or convolution."""
     attributes: dict[str, ir.Attribute] = {}
-    config = ir.ArrayAttr(product.attributes.get("precision_config", ir.ArrayAttr.get([])))
+    config = ir.ArrayAttr(product.attributes.get("precision_config") or ir.ArrayAttr.get([]))
     levels = [stablehlo.PrecisionAttr(each).value.lower() for each in config]
     if set(levels) - {"default"}:
         attributes["dtensor.precision"] = ir.ArrayAttr.get(list(map(ir.StringAttr.get, levels)))
@@ -99,8 +113,7 @@ def _convert(tensor: Value, target: ir.Type) -> Value:
     """Converts as XLA does: a float that is out of an integer's range is not undefined."""
     source = element_of(tensor)
     if isinstance(source, ir.ComplexType) and is_integer(target):
-        real_type = build.tensor_type(shape_of(tensor), source.element_type)
-        return _convert(build.value("stablehlo.real", [tensor], real_type), target)
+        return _convert(_complex_to_real("real", tensor), target)
     if isinstance(source, ir.FloatType) and is_integer(target):
         return build.elementwise([tensor], [target], lambda numbers: [_saturate(target, *numbers)])[
             0
@@ -123,17 +136,48 @@ def _saturate(target: ir.Type, number: Value) -> Value:
     return build.select(build.compare("NE", number, number), build.constant(0, target), result)
 
 
+def _rewrite_bitcast(op: ir.Operation) -> Values | None:
+    """jaxlib's pass crashes on complex numbers, which can be cast only to other complex numbers."""
+    operand, element = op.operands[0], element_of(op.result)
+    if element_of(operand) == element:
+        return [operand]
+    if not isinstance(element, ir.ComplexType):
+        return None
+    shape, part = shape_of(operand), element.element_type
+    halves = [
+        build.reshape(_complex_to_real(name, operand), [*shape, 1]) for name in ("real", "imag")
+    ]
+    shape = shape_of(op.result)
+    pairs = build.concatenate(halves, len(shape_of(operand)))
+    pairs = build.value(op.name, [pairs], build.tensor_type([*shape, 2], part))
+
+    def half(index: int) -> Value:
+        column = build.value(
+            "stablehlo.slice",
+            [pairs],
+            build.tensor_type([*shape, 1], part),
+            start_indices=build.i64_array([0] * len(shape) + [index]),
+            limit_indices=build.i64_array([*shape, index + 1]),
+            strides=build.i64_array([1] * (len(shape) + 1)),
+        )
+        return build.reshape(column, shape)
+
+    return [build.value("stablehlo.complex", [half(0), half(1)], op.result.type)]
+
+
 def _rewrite_log1p(op: ir.Operation) -> Values | None:
-    """Upstream's expansion for complex numbers gives 0 at -1."""
+    """Upstream's expansion for complex numbers cancels near -1, where adding 1 is exact."""
     element = element_of(op.result)
     if not isinstance(element, ir.ComplexType):
         return None
 
     def log1p(numbers: Values) -> Values:
         shifted = build.binary("add", numbers[0], build.constant(1, element))
-        is_pole = build.compare("EQ", shifted, build.constant(0, element))
-        at_pole = build.value("stablehlo.log", [shifted], shifted.type)
-        return [build.select(is_pole, at_pole, build.value(op.name, numbers, shifted.type))]
+        distance = _complex_to_real("abs", shifted)
+        twice = build.binary("add", distance, distance)
+        is_near = build.compare("LT", twice, build.constant(1, element.element_type))
+        near_pole = build.value("stablehlo.log", [shifted], shifted.type)
+        return [build.select(is_near, near_pole, build.value(op.name, numbers, shifted.type))]
 
     return build.elementwise(list(op.operands), [element], log1p)
 
@@ -160,6 +204,7 @@ def _rewrite_constant(op: ir.Operation) -> Values | None:
 
 REWRITES: dict[str, Rewrite] = {
     "stablehlo.add": partial(_rewrite_on_booleans, "or"),
+    "stablehlo.bitcast_convert": _rewrite_bitcast,
     "stablehlo.constant": _rewrite_constant,
     "stablehlo.convert": _rewrite_convert,
     "stablehlo.dot_general": _rewrite_dot_general,
