@@ -18,6 +18,21 @@ class Digit(NamedTuple):
     size: int
 
 
+def block_at(position: int, digits: Sequence[Digit]) -> tuple[int, int]:
+    """Returns which block of a dim the device at `position` holds, and the number of blocks."""
+    index, count = 0, 1
+    for digit in digits:
+        index = index * digit.size + position // digit.stride % digit.size
+        count *= digit.size
+    return index, count
+
+
+def block_range(index: int, count: int, size: int) -> slice:
+    """Returns the part of a dim that is in one of its `count` blocks."""
+    step = -(-size // count)
+    return slice(min(index * step, size), min((index + 1) * step, size))
+
+
 class Cell(NamedTuple):
     """A device and its block."""
 
@@ -67,10 +82,7 @@ class Grid:
         position = row * self._width + column
         block, slices = 0, []
         for digits, size in zip(self.dims, self.shape, strict=True):
-            index, count = 0, 1
-            for digit in digits:
-                index = index * digit.size + position // digit.stride % digit.size
-                count *= digit.size
+            index, count = block_at(position, digits)
             block = block * count + index
             slices.append(_slice_text(index, count, size))
         device = self.devices[position] if self.devices else position
@@ -92,5 +104,5 @@ def _slice_text(index: int, count: int, size: int) -> str:
         return ":"
     if size < 0:
         return f"{index + 1}/{count}"
-    step = -(-size // count)
-    return f"{min(index * step, size)}:{min((index + 1) * step, size)}"
+    part = block_range(index, count, size)
+    return f"{part.start}:{part.stop}"

@@ -13,6 +13,7 @@ from jax.extend import core, source_info_util
 from jax.stages import Traced
 from jaxlib.mlir import ir
 
+from dtensor.checking.xla import CannotRunError
 from dtensor.copying import emitting_copies
 from dtensor.errors import Error
 from dtensor.importer.text import printable
@@ -53,6 +54,20 @@ def lower(traced: Traced, fn: Callable[..., Any], targets: Collection[str]) -> i
         raise next(refused_callbacks(traced.jaxpr.jaxpr), _located(error)) from error
     module: ir.Module = lowered.compiler_ir("stablehlo")  # type: ignore[assignment]
     _locate_at_definition(module, fn)
+    return module
+
+
+def lower_for_the_cpu(traced: Traced, targets: Collection[str]) -> ir.Module:
+    """Returns a trace as plain JAX would run it, with the branches that `lower` takes.
+
+    Raises:
+        CannotRunError: If JAX cannot lower it for the CPU.
+    """
+    try:
+        lowered = lower_as(traced, "cpu", targets)
+    except Exception as error:
+        raise CannotRunError(error) from error
+    module: ir.Module = lowered.compiler_ir("stablehlo")  # type: ignore[assignment]
     return module
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import signal
 import threading
 from collections import Counter
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -15,6 +15,7 @@ import numpy as np
 from dtensor.arguments import host_data
 from dtensor.array import Array
 from dtensor.backend import Backend, partition
+from dtensor.checking.verdict import judge
 from dtensor.diagnostics import issue_warnings
 from dtensor.options import PipelineOptions
 from dtensor.plan import Plan
@@ -23,7 +24,8 @@ from dtensor.values import Signature, ValueType, as_bytes
 
 if TYPE_CHECKING:
     from dtensor import _native
-    from dtensor.importer import ImportedProgram
+    from dtensor.checking.modules import Source
+    from dtensor.importer import ImportedProgram, TensorType
 
 
 def _ctrl_c_raises_here() -> bool:
@@ -43,20 +45,24 @@ class Program:
     def __init__(
         self,
         imported: ImportedProgram,
+        original: Callable[[], Source],
         signature: Signature,
         donated: Sequence[int],
         options: PipelineOptions,
         backend: Backend,
         progress: Progress,
     ) -> None:
+        """Takes, as `original`, what gives the StableHLO that XLA is to run in a check."""
         with progress.stage("partitioning"):
             self._partitioned = partition(imported.mlir, options.text_for(imported.mlir))
         issue_warnings(self._partitioned.remarks())
+        self._original = original
         self._backend = backend
         self._progress = progress
         self._signature = signature
         self._arguments = signature.arguments
-        self._stored_dtypes = [np.dtype(tensor.dtype) for tensor in imported.arg_types]
+        self._stored_arguments = imported.arg_types
+        self._stored_results = imported.result_types
         self._result_types = [slot.type for slot in signature.results]
         self._donated = donated
         self._run_lock = threading.Lock()
@@ -85,8 +91,18 @@ class Program:
         """Raises an error if a run differs from that of the unpartitioned program."""
         with self._run_lock:
             arguments = self._blocks_of(leaves)
+            inputs = list(map(np.asarray, self._as_stored(arguments, self._stored_arguments)))
+            copies = [blocks.copy() for blocks in arguments]
+            outputs = self._executable.run(copies, _ctrl_c_raises_here())
             limit = -1.0 if tolerance is None else tolerance
-            self._executable.check(self._partitioned, arguments, limit)
+            judge(
+                self._original,
+                inputs,
+                self._as_stored(outputs, self._stored_results),
+                [slot.name for slot in self._signature.results],
+                tolerance,
+                partial(self._executable.check, self._partitioned, arguments, limit),
+            )
 
     @cached_property
     def _executable(self) -> _native.Executable:
@@ -104,7 +120,7 @@ class Program:
         for index, leaf in enumerate(leaves):
             blocks = leaf._blocks if isinstance(leaf, Array) else None
             if blocks is None or blocks.deleted or not executable.accepts(index, blocks):
-                data = host_data(leaf, self._arguments[index], self._stored_dtypes[index])
+                data = host_data(leaf, self._arguments[index], self._stored_arguments[index].dtype)
                 blocks = executable.place(index, as_bytes(data))
             arguments.append(blocks)
         return arguments
@@ -117,6 +133,13 @@ class Program:
         for index in self._donated:
             if uses[id(arguments[index])] > 1:
                 arguments[index] = arguments[index].copy()
+
+    def _as_stored(self, values: list[_native.Array], types: Sequence[TensorType]) -> list[Array]:
+        """Wraps values with the types of `@main`, in which a key is its data."""
+        return [
+            Array(blocks, ValueType(tensor.shape, tensor.dtype), self._is_distributed)
+            for blocks, tensor in zip(values, types, strict=True)
+        ]
 
     def _to_user(self, blocks: _native.Array, value_type: ValueType) -> Any:
         """Wraps a value. Keys go back to JAX, as only JAX can split or draw from them."""

@@ -93,7 +93,9 @@ def from_stablehlo(
     may_donate = range(len(arguments))
     trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
     signature = Signature(arguments, results, *trees)
-    program = Program(imported, signature, may_donate, pipeline_options, backend, progress)
+    program = Program(
+        imported, lambda: source, signature, may_donate, pipeline_options, backend, progress
+    )
     return _ImportedStep(program, arguments)
 
 

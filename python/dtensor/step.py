@@ -77,18 +77,19 @@ class Step(ABC):
         )
 
     def check(self, /, *args: Any, tolerance: float | None = None, **kwargs: Any) -> None:
-        """Runs the step and its unpartitioned form, and compares them. Nothing is donated.
+        """Runs the step, and compares it with plain JAX on one device. Nothing is donated.
+
+        If JAX cannot run the step on the CPU, this warns and compares with dtensor's own reference.
 
         Args:
             *args: The arguments of a call.
             tolerance: The largest error of a float, relative to the largest magnitude in its
-                result. The default follows the types that the step computes in, and allows for
-                results that are mere rounding noise.
+                result. By default, each result may be off by a few times its own rounding noise.
             **kwargs: The keyword arguments of the call.
 
         Raises:
             Error: If a result differs, or two devices that should hold copies do. It names the
-                first op that diverges, its source line and the device.
+                result and, if it can, the first op that diverges, its source line and the device.
         """
         if tolerance is not None and not (isinstance(tolerance, int | float) and tolerance >= 0):
             raise Error(f"tolerance: expected a number that is not negative, got {tolerance!r}")

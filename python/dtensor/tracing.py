@@ -6,13 +6,14 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, overload
 
 import jax
+from jaxlib.mlir import ir
 
 from dtensor.arguments import types_of
 from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
 from dtensor.jax_internals import at_top_level, trace_context
-from dtensor.lowering import lower, result_slots, trace
+from dtensor.lowering import lower, lower_for_the_cpu, result_slots, trace
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
 from dtensor.nesting import inlined
@@ -182,7 +183,14 @@ class _TracedStep(Step):
                 donated=donated,
             )
         signature = Signature(slots, results, jax.tree.structure(given.dynamic()), traced.out_tree)
-        return Program(imported, signature, donated, self._options, self._backend, progress)
+
+        def original() -> ir.Module:
+            with placement.tracing():
+                return lower_for_the_cpu(traced, [self._backend.platform])
+
+        return Program(
+            imported, original, signature, donated, self._options, self._backend, progress
+        )
 
     def _donated_leaves(self, given: Arguments) -> list[int]:
         donated = self._donated.among(given.args, given.kwargs)

@@ -50,7 +50,7 @@ def test_a_gradient_that_is_rounding_noise_passes():
         step.check(*args, tolerance=1e-4)
 
 
-def test_the_default_tolerance_follows_the_least_precise_type():
+def test_a_given_tolerance_allows_for_no_noise():
     def mixed(x, w):
         return (x.astype(jnp.bfloat16) @ w.astype(jnp.bfloat16)).astype(jnp.float32)
 

@@ -1,27 +1,33 @@
 """Whole training steps: their values against unsharded JAX, and their costs."""
 
 import jax
+import numpy as np
 import pytest
 
 from benchmarks.targets import TARGETS
+from dtensor.checking.reference import Reference
 from workloads import build, h100
-from workloads.compare import worst_error
 from workloads.partitioned import partitioned, through_xla
 from workloads.registry import REGISTRY
 
 from .differential.xla import QUICK_XLA
 
 
+def on_the_host(tree):
+    return list(map(np.asarray, jax.tree.leaves(tree)))
+
+
 @pytest.mark.parametrize("name", REGISTRY)
 def test_matches_unsharded_jax_on_both_back_ends(name):
     eight = build(name, "tiny")
     two = build(name, "tiny", mesh_shape=(2, 1)[: len(eight.mesh_axes)])
-    want = jax.device_get(eight.lower_unsharded().compile(QUICK_XLA)(*eight.make_args(0)))
+    unsharded = jax.jit(eight.fn, keep_unused=True).lower(*eight.abstract_args)
+    reference = Reference(unsharded.compiler_ir(), on_the_host(eight.make_args(0)))
 
     for w, devices in ((eight, 8), (two, 2)):
         step = partitioned(w)
-        error, leaf = worst_error(step(*w.make_args(0)), want)
-        assert error <= w.tolerance, f"{leaf} on {devices} devices"
+        results = on_the_host(step(*w.make_args(0)))
+        assert reference.differences(results) == [], f"on {devices} devices"
         assert len(step.last_stats) == devices
         plan = step.plan(*w.abstract_args)
         assert all(op.times_known or op.times_bounded for op in plan.collectives)
@@ -34,8 +40,7 @@ def test_matches_unsharded_jax_on_both_back_ends(name):
     with jax.set_mesh(eight.mesh()):
         compiled = step.lower(*eight.abstract_args).compile(QUICK_XLA)
         planned = step.plan(*eight.abstract_args)
-    error, leaf = worst_error(compiled(*eight.make_args(0)), want)
-    assert error <= eight.tolerance, f"{leaf} through XLA"
+    assert reference.differences(on_the_host(compiled(*eight.make_args(0)))) == [], "through XLA"
     # XLA adds no collective of its own. Its CPU compiler does send 16-bit floats as 32-bit ones.
     widening = 2 if "bf16" in planned.stablehlo else 1
     assert 0 < h100.costs(compiled)["h100_bytes"] <= 1.02 * widening * planned.bytes_sent

@@ -57,14 +57,16 @@ def _only_operand(call: ir.Operation) -> Value:
     return operands[0]
 
 
-TARGETS: dict[str, Rewrite] = {
-    "AllocateBuffer": _rewrite_allocation,
+PLACEMENTS: dict[str, Rewrite] = {
     "LayoutConstraint": _rewrite_identity,  # Asks for an order of the dims in memory.
     "Sharding": _rewrite_identity,  # Its sharding is an attribute like that of any other op.
     "annotate_device_placement": _rewrite_identity,  # Asks for a kind of memory.
     "dtensor.copy_like": _rewrite_copy_like,
     "dtensor.copy_to_mesh": _rewrite_copy_to_mesh,
 }
+"""The calls that return their first operand, and only say where it is to be."""
+
+TARGETS: dict[str, Rewrite] = {"AllocateBuffer": _rewrite_allocation, **PLACEMENTS}
 
 REWRITES: dict[str, Rewrite] = {
     "stablehlo.custom_call": lambda call: TARGETS[target_of(call)](call),
