@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,8 @@ needs_mpi = pytest.mark.skipif(
     not (shutil.which("mpirun") and (BIN.parent / "lib" / "DTensorMpi.so").exists()),
     reason="needs Open MPI, and a build that found it",
 )
-slow = pytest.mark.skipif(
-    not os.environ.get("DTENSOR_EXHAUSTIVE"), reason="needs DTENSOR_EXHAUSTIVE=1"
-)
+EXHAUSTIVE = os.environ.get("DTENSOR_EXHAUSTIVE") == "1"
+slow = pytest.mark.skipif(not EXHAUSTIVE, reason="needs DTENSOR_EXHAUSTIVE=1")
 
 
 def start(*arguments: str | Path, **variables: str) -> subprocess.Popen[str]:
@@ -53,3 +53,11 @@ def finish(launcher: subprocess.Popen[str]) -> subprocess.CompletedProcess[str]:
 def mpirun(ranks: int, *command: str | Path, **variables: str) -> subprocess.CompletedProcess[str]:
     """Runs `command` on each rank. The caller checks the exit status."""
     return finish(start("-n", str(ranks), *command, **variables))
+
+
+def python(
+    ranks: int, *arguments: str | Path, **variables: str
+) -> subprocess.CompletedProcess[str]:
+    """Runs Python on each rank, with the `dtensor` package that is under test."""
+    variables = {"PYTHONPATH": str(BIN.parent / "python"), "JAX_PLATFORMS": "cpu"} | variables
+    return mpirun(ranks, sys.executable, *arguments, **variables)

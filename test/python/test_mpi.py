@@ -14,6 +14,7 @@ from workloads import build
 from workloads.compare import worst_error
 from workloads.partitioned import partitioned
 
+from .conformance.lengths import CHUNK_BYTES
 from .launch import mpirun, needs_mpi, slow
 from .tools import BIN, run
 
@@ -102,6 +103,21 @@ def test_a_rank_holds_only_its_own_shard(tmp_path):
     for rank in range(4):
         # The compiler itself takes about another quarter.
         assert 0.25 < int((tmp_path / f"peak{rank}").read_text()) / data.nbytes < 0.75
+
+
+def test_a_result_is_gathered_in_several_chunks(tmp_path):
+    data = np.random.default_rng(0).integers(128, size=(2, CHUNK_BYTES + 5), dtype=np.int8)
+    np.save("in.npy", data)
+    (tmp_path / "model.mlir").write_text(f"""
+        !t = tensor<2x{data.shape[1]}xi8>
+        func.func @main(%x: !t {{dtensor.layout = #dtensor.layout<#dtensor.mesh<x = 2>, [x, _]>}})
+            -> !t {{
+          return %x : !t
+        }}""")
+    done = mpirun(2, *RUN, "model.mlir", "--inputs", "in.npy", "--outputs", "out.npz")
+    assert done.returncode == 0, done.stderr
+    with np.load("out.npz") as saved:
+        assert np.array_equal(saved["arr_0"], data)
 
 
 LONG = 2**31 + 1003

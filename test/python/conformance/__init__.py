@@ -8,8 +8,8 @@ for case in conformance.cases():
 
 from collections.abc import Iterator
 
-from . import buffers, meshes, movement, reductions
-from .case import Case
+from . import buffers, lengths, meshes, movement, reductions
+from .case import DEVICES, Case
 
 __all__ = ["BUILDERS", "Case", "cases"]
 
@@ -24,14 +24,15 @@ BUILDERS = {
         movement.groups,
         buffers.shapes,
         buffers.aliasing,
-        buffers.long_buffers,
+        lengths.lengths,
         meshes.uneven_blocks,
         meshes.two_meshes,
     )
 }
-"""The function that makes each case, by the name of the case."""
+"""The function that makes each case, by the name of the case. It takes the number of devices."""
 
 
-def cases() -> Iterator[Case]:
-    """Yields every case. The same inputs are drawn each time."""
-    return (build() for build in BUILDERS.values())
+def cases(devices: int = DEVICES) -> Iterator[Case]:
+    """Yields every case, for an even number of devices from four up. The same inputs are drawn
+    each time."""
+    return (build(devices) for build in BUILDERS.values())

@@ -9,6 +9,7 @@ import numpy as np
 from .elements import load
 
 DEVICES = 4
+"""The default number of devices."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Case:
     mlir: str
     inputs: Sequence[np.ndarray]
     expected: Sequence[Expected]
-    devices: int = DEVICES
+    devices: int
 
     def compare(self, outputs: Sequence[np.ndarray]) -> list[str]:
         """Describes each wrong result."""

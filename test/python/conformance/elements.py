@@ -52,9 +52,9 @@ def any_bits(random, shape, element) -> np.ndarray:
     return data.view(dtype).reshape(shape)
 
 
-def small_numbers(random, shape, element) -> np.ndarray:
+def small_numbers(random, shape, element, largest=3) -> np.ndarray:
     """Whole numbers, of which any type holds the sums and products of four exactly."""
-    numbers = random.choice([-3.0, -2.0, -1.0, 1.0, 2.0, 3.0], (2, *shape))
+    numbers = random.choice(np.r_[-largest:0, 1 : largest + 1], (2, *shape))
     return store(
         numbers[0] + 1j * numbers[1] if element in COMPLEX else numbers[0], DTYPES[element]
     )

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .case import Case, Expected
+from . import tables
+from .case import DEVICES, Case, Expected
 from .elements import DTYPES, any_bits, small_numbers, spell
 
 
-def _copies(name, moves) -> Case:
+def _copies(name, devices, moves) -> Case:
     """Each move is a value, its layout as an argument, and the layouts that it then takes."""
     arguments, lines, results, types, expected = [], [], [], [], []
     for index, (value, first, *rest) in enumerate(moves):
@@ -24,15 +25,17 @@ def _copies(name, moves) -> Case:
         *lines,
         f"return {', '.join(results)} : {plain}",
     ]
-    return Case(name, "\n  ".join(lines) + "\n}\n", [move[0] for move in moves], expected)
+    text = "\n  ".join(lines) + "\n}\n"
+    return Case(name, text, [move[0] for move in moves], expected, devices)
 
 
-def uneven_blocks():
+def uneven_blocks(devices=DEVICES):
     """Dims that the mesh does not divide, so that some blocks are short and some empty."""
     random = np.random.default_rng(1)
+    mesh = f"#dtensor.mesh<x = 2, y = {devices // 2}, devices = {tables.scrambled(devices)}>"
 
     def layout(dims, partial=""):
-        return f"<#dtensor.mesh<x = 2, y = 2, devices = [2, 0, 3, 1]>, [{dims}]{partial}>"
+        return f"<{mesh}, [{dims}]{partial}>"
 
     dims = "(x, y), _", "_, (x, y)", "y, x", "x, y", "x, _", "(y, x), _", "_, _"
     values = any_bits(random, (5, 3), "f32"), any_bits(random, (1, 6), "i1")
@@ -40,13 +43,16 @@ def uneven_blocks():
     for reduction, element in (("sum", "i16"), ("max", "bf16"), ("prod", "complex<f32>")):
         partial = layout("_, _", f", partial = {reduction}[x, y]")
         moves.append((small_numbers(random, (5, 3), element), partial, layout("_, (x, y)")))
-    return _copies("uneven_blocks", moves)
+    return _copies("uneven_blocks", devices, moves)
 
 
-def two_meshes():
+def two_meshes(devices=DEVICES):
     """Sends between two meshes that share no device, there and back."""
     random = np.random.default_rng(2)
-    left, right = "#dtensor.mesh<x = 2, devices = [3, 0]>", "#dtensor.mesh<x = 2, devices = [1, 2]>"
+    left, right = (
+        f"#dtensor.mesh<x = {len(half)}, devices = {half}>"
+        for half in tables.rows(tables.scrambled(devices), devices // 2)
+    )
     moves = [
         (any_bits(random, (5,), element), f"<{left}, [x]>", f"<{right}, [x]>", f"<{left}, [_]>")
         for element in DTYPES
@@ -56,4 +62,4 @@ def two_meshes():
         (any_bits(random, shape, "f32"), *there_and_back) for shape in ((3, 5), (1, 1), (0, 2))
     ]
     moves.append((any_bits(random, (), "f64"), f"<{right}, []>", f"<{left}, []>"))
-    return _copies("two_meshes", moves)
+    return _copies("two_meshes", devices, moves)

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .case import DEVICES, Case, Expected
+from .case import Case, Expected
 from .elements import NAMES, any_bits, load, small_numbers, spell, store
-
-EVERYONE = [list(range(DEVICES))]
 
 
 @dataclass
@@ -32,18 +30,25 @@ def _tensor(value) -> str:
 
 class Program:
     """A collective takes a list of inputs, and overwrites `outputs`. With none, it gets fresh
-    ones, which become results."""
+    ones, which become results. With no `groups`, its table has one row of all devices."""
 
-    def __init__(self, name):
+    def __init__(self, name, devices):
+        self.devices = devices
         self.random = np.random.default_rng(zlib.crc32(name.encode()))
         self._name = name
+        self._everyone = [list(range(devices))]
         self._inputs, self._lines, self._results, self._expected = [], [], [], []
 
     def bits(self, element, *shape) -> Buffer:
-        return self.buffer(any_bits(self.random, (DEVICES, *shape), element))
+        return self.buffer(any_bits(self.random, (self.devices, *shape), element))
 
     def numbers(self, element, *shape) -> Buffer:
-        return self.buffer(small_numbers(self.random, (DEVICES, *shape), element))
+        """All devices but four hold units, which keeps the product over all of them exact."""
+        blocks = [
+            small_numbers(self.random, shape, element, largest=3 if device < 4 else 1)
+            for device in range(self.devices)
+        ]
+        return self.buffer(np.stack(blocks))
 
     def buffer(self, value) -> Buffer:
         """A buffer that starts as a copy of a new argument."""
@@ -67,6 +72,16 @@ class Program:
         name = self._define(f"memref.subview {source.name}{place} : {source.type} to {kind}")
         return Buffer(name, kind, value)
 
+    def outer(self, column, row) -> Buffer:
+        """The outer product of two vectors of integers."""
+        value = column.value[:, :, None] * row.value[:, None, :]
+        return self._contract((column, "i"), (row, "j"), (value, "i, j"))
+
+    def matvec(self, matrix, vector) -> Buffer:
+        """The product of a matrix and a vector of integers, which wraps."""
+        value = np.einsum("dij,dj->di", matrix.value, vector.value)
+        return self._contract((matrix, "i, j"), (vector, "j"), (value, "i"))
+
     def expect(self, buffer, label, **how):
         """Returns from the program a whole buffer, which is not written again."""
         types = f"{buffer.type} to {_tensor(buffer.value)}"
@@ -75,27 +90,27 @@ class Program:
         )
         self._expected.append(Expected(label, buffer.value, **how))
 
-    def all_reduce(self, reducer, inputs, groups=EVERYONE, outputs=None, tolerance=0):
+    def all_reduce(self, reducer, inputs, groups=None, outputs=None, tolerance=0):
         def compute(blocks):
             return [self._reduce(reducer, blocks)] * len(blocks)
 
         self._collective("all_reduce", compute, inputs, groups, outputs, "", reducer, tolerance)
 
-    def reduce_scatter(self, reducer, inputs, dim=0, groups=EVERYONE, outputs=None):
+    def reduce_scatter(self, reducer, inputs, dim=0, groups=None, outputs=None):
         def compute(blocks):
             return np.split(self._reduce(reducer, blocks), len(blocks), dim)
 
         attribute = f", scatter_dimension = {dim}"
         self._collective("reduce_scatter", compute, inputs, groups, outputs, attribute, reducer)
 
-    def all_gather(self, inputs, dim=0, groups=EVERYONE, outputs=None):
+    def all_gather(self, inputs, dim=0, groups=None, outputs=None):
         def compute(blocks):
             return [np.concatenate(blocks, dim)] * len(blocks)
 
         attribute = f", all_gather_dimension = {dim}"
         self._collective("all_gather", compute, inputs, groups, outputs, attribute)
 
-    def all_to_all(self, inputs, dim=0, groups=EVERYONE, outputs=None):
+    def all_to_all(self, inputs, dim=0, groups=None, outputs=None):
         def compute(blocks):
             pieces = [np.split(block, len(blocks), dim) for block in blocks]
             return [np.concatenate(received, dim) for received in zip(*pieces, strict=True)]
@@ -103,16 +118,16 @@ class Program:
         attribute = f", split_dimension = {dim}"
         self._collective("all_to_all", compute, inputs, groups, outputs, attribute)
 
-    def broadcast(self, inputs, groups=EVERYONE, outputs=None):
+    def broadcast(self, inputs, groups=None, outputs=None):
         def compute(blocks):
             return [blocks[0]] * len(blocks)
 
         self._collective("collective_broadcast", compute, inputs, groups, outputs, "")
 
-    def all_to_all_of_buffers(self, inputs, groups=EVERYONE, outputs=None):
+    def all_to_all_of_buffers(self, inputs, groups, outputs=None):
         """Input k goes to member k, and output k comes from it."""
         values = [np.empty_like(buffer.value) for buffer in inputs]
-        for group in groups or EVERYONE:
+        for group in groups or self._everyone:
             for value, sender in zip(values, group, strict=True):
                 value[group] = [buffer.value[sender] for buffer in inputs]
         self._emit("all_to_all", inputs, outputs, values, f"replica_groups = {_table(groups)}")
@@ -136,12 +151,14 @@ class Program:
     def finish(self) -> Case:
         arguments = ", ".join(f"%arg{i}: {_tensor(x)}" for i, x in enumerate(self._inputs))
         types = ", ".join(_tensor(expected.value) for expected in self._expected)
+        mesh = f"#dtensor.mesh<x = {self.devices}>"
         header = (
             f"func.func @main({arguments}) -> ({types})\n"
-            f"    attributes {{dtensor.mesh = #dtensor.mesh<x = {DEVICES}>, dtensor.per_device}} {{"
+            f"    attributes {{dtensor.mesh = {mesh}, dtensor.per_device}} {{"
         )
         lines = [header, *self._lines, f"return {', '.join(self._results)} : {types}"]
-        return Case(self._name, "\n  ".join(lines) + "\n}\n", self._inputs, self._expected)
+        text = "\n  ".join(lines) + "\n}\n"
+        return Case(self._name, text, self._inputs, self._expected, self.devices)
 
     def _define(self, op) -> str:
         name = f"%v{len(self._lines)}"
@@ -152,6 +169,26 @@ class Program:
         kind = f"memref<{spell(value.shape[1:], value.dtype)}>"
         return Buffer(self._define(f"memref.alloc() : {kind}"), kind, value)
 
+    def _contract(self, *operands) -> Buffer:
+        """The operands are two buffers and the value of their product, each with its indices."""
+        (left, right, value), indices = zip(*operands, strict=True)
+        result, element = self._allocate(value), NAMES[value.dtype]
+        zero = self._define(f"arith.constant 0 : {element}")
+        maps = ", ".join(f"affine_map<(i, j) -> ({each})>" for each in indices)
+        loops = '"parallel", ' + ('"parallel"' if "j" in indices[-1] else '"reduction"')
+        output = f"outs({result.name} : {result.type})"
+        self._lines += [
+            f"linalg.fill ins({zero} : {element}) {output}",
+            f"""linalg.generic {{indexing_maps = [{maps}], iterator_types = [{loops}]}}
+                ins({left.name}, {right.name} : {left.type}, {right.type}) {output} {{
+              ^bb0(%a: {element}, %b: {element}, %sum: {element}):
+                %product = arith.muli %a, %b : {element}
+                %next = arith.addi %sum, %product : {element}
+                linalg.yield %next : {element}
+            }}""",
+        ]
+        return result
+
     @staticmethod
     def _reduce(reducer, blocks):
         with np.errstate(all="ignore"):
@@ -159,14 +196,15 @@ class Program:
 
     def _collective(self, op, compute, inputs, groups, outputs, more, reducer=None, tolerance=0):
         """`compute` maps the blocks of a group's members to their results."""
+        groups = self._everyone if groups is None else groups
         values = []
         for buffer in inputs:
             blocks = {}
-            for row in groups or EVERYONE:
+            for row in groups or self._everyone:
                 members = [device for device in row if device >= 0]
                 results = compute([buffer.value[device, ...] for device in members])
                 blocks.update(zip(members, results, strict=True))
-            values.append(np.stack([blocks[device] for device in range(DEVICES)]))
+            values.append(np.stack([blocks[device] for device in range(self.devices)]))
         attributes = f"replica_groups = {_table(groups)}{more}"
         self._emit(op, inputs, outputs, values, attributes, reducer, tolerance)
 

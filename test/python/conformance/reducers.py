@@ -42,18 +42,21 @@ def _ordering_zeros(combine, prefers_negative):
 
 
 ADDI, MULI = upstream("arith.addi", np.add), upstream("arith.muli", np.multiply)
-MAXSI, XORI = upstream("arith.maxsi", np.maximum), upstream("arith.xori", np.bitwise_xor)
-ON_INTEGERS = (
-    *(ADDI, MULI, MAXSI),
-    upstream("arith.minsi", np.minimum),
-    upstream("arith.maxui", _unsigned(np.maximum)),
-    upstream("arith.minui", _unsigned(np.minimum)),
-)
-BITWISE = upstream("arith.andi", np.bitwise_and), upstream("arith.ori", np.bitwise_or), XORI
+MAXSI, MINSI = upstream("arith.maxsi", np.maximum), upstream("arith.minsi", np.minimum)
+MAXUI = upstream("arith.maxui", _unsigned(np.maximum))
+MINUI = upstream("arith.minui", _unsigned(np.minimum))
+ON_INTEGERS = ADDI, MULI, MAXSI, MINSI, MAXUI, MINUI
+
+ANDI, ORI = upstream("arith.andi", np.bitwise_and), upstream("arith.ori", np.bitwise_or)
+XORI = upstream("arith.xori", np.bitwise_xor)
+BITWISE = ANDI, ORI, XORI
 
 ADDF, MULF = upstream("arith.addf", np.add), upstream("arith.mulf", np.multiply)
 MAXIMUMF = upstream("arith.maximumf", _ordering_zeros(np.maximum, False))
 MINIMUMF = upstream("arith.minimumf", _ordering_zeros(np.minimum, True))
+MAXNUMF, MINNUMF = upstream("arith.maxnumf", np.fmax), upstream("arith.minnumf", np.fmin)
+
+COMPLEX_ADD, COMPLEX_MUL = upstream("complex.add", np.add), upstream("complex.mul", np.multiply)
 
 # NumPy too adds bools by `or`, and orders complex numbers by their real parts first.
 MHLO = (

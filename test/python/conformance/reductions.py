@@ -17,36 +17,45 @@ def _reduce_both_ways(program, buffer, *regions):
         program.reduce_scatter(reducer, [buffer])
 
 
-def _all_mixes(program, element, *values):
-    """A buffer with an element for each way to give every device one of `values`."""
-    mixes = np.array(list(itertools.product(values, repeat=DEVICES))).T
-    return program.buffer(store(np.ascontiguousarray(mixes), DTYPES[element]))
+def _all_mixes(program, element, *values, others=None):
+    """A buffer with an element for each way to give four devices one of `values` each. Any other
+    device holds `others`, or else what the first holds."""
+    devices = program.devices
+    mixes = np.array(list(itertools.product(values, repeat=4)))
+    # A reduce-scatter needs a length that the devices divide.
+    mixes = np.pad(mixes, [(0, -len(mixes) % devices), (0, 0)], "wrap").T
+    blocks = np.empty((devices, mixes.shape[1]), mixes.dtype)
+    blocks[:] = mixes[0] if others is None else others
+    blocks[np.linspace(0, devices - 1, 4, dtype=int)] = mixes
+    return program.buffer(store(blocks, DTYPES[element]))
 
 
-def integer_reductions():
+def integer_reductions(devices=DEVICES):
     """Sums and products wrap, and signed extrema differ from unsigned ones."""
-    program = Program("integer_reductions")
+    program = Program("integer_reductions", devices)
     for element in INTEGERS:
-        _reduce_both_ways(program, program.bits(element, 12), *reducers.ON_INTEGERS)
+        _reduce_both_ways(program, program.bits(element, 3 * devices), *reducers.ON_INTEGERS)
     return program.finish()
 
 
-def float_reductions():
+def float_reductions(devices=DEVICES):
     """A NaN of either sign wins an extremum from any device, and -0.0 is less than 0.0."""
-    program = Program("float_reductions")
+    program = Program("float_reductions", devices)
     for element in FLOATS:
         special = _all_mixes(program, element, np.nan, -np.nan, -np.inf, np.inf, -0.0, 0, -2, -3)
         _reduce_both_ways(program, special, reducers.MAXIMUMF, reducers.MINIMUMF)
-        _reduce_both_ways(program, program.numbers(element, 12), reducers.ADDF, reducers.MULF)
+        _reduce_both_ways(
+            program, program.numbers(element, 3 * devices), reducers.ADDF, reducers.MULF
+        )
         program.all_reduce(reducers.ADDF, [special])
-    rounded = program.buffer(program.random.standard_normal((DEVICES, 1001), np.float32))
-    program.all_reduce(reducers.ADDF, [rounded], tolerance=1e-5)
+    rounded = program.buffer(program.random.standard_normal((devices, 1001), np.float32))
+    program.all_reduce(reducers.ADDF, [rounded], tolerance=2.5e-6 * devices)
     return program.finish()
 
 
-def bool_and_complex_reductions():
+def bool_and_complex_reductions(devices=DEVICES):
     """A bool is not a byte, and a complex number is not two floats."""
-    program = Program("bool_and_complex_reductions")
+    program = Program("bool_and_complex_reductions", devices)
     bools = _all_mixes(program, "i1", False, True)
     wrapping_sum = upstream("arith.addi", np.logical_xor)
     _reduce_both_ways(program, bools, *reducers.BITWISE, wrapping_sum)
@@ -54,22 +63,21 @@ def bool_and_complex_reductions():
     for reducer in (*reducers.MHLO, upstream("arith.maxsi", np.logical_and)):
         program.all_reduce(reducer, [bools])
     for element in COMPLEX:
-        numbers = _all_mixes(program, element, 1j, 1 + 5j, 2, 2 - 1j)
-        add, multiply = upstream("complex.add", np.add), upstream("complex.mul", np.multiply)
-        _reduce_both_ways(program, numbers, add, multiply)
+        numbers = _all_mixes(program, element, 1j, 1 + 5j, 2, 2 - 1j, others=1)
+        _reduce_both_ways(program, numbers, reducers.COMPLEX_ADD, reducers.COMPLEX_MUL)
         for reducer in reducers.MHLO:
             program.all_reduce(reducer, [numbers])
     return program.finish()
 
 
-def custom_reducers():
+def custom_reducers(devices=DEVICES):
     """Regions that NCCL has no operator for, and regions of `mhlo` ops."""
-    program = Program("custom_reducers")
+    program = Program("custom_reducers", devices)
     for element in INTEGERS:
-        _reduce_both_ways(program, program.bits(element, 8), reducers.XORI)
+        _reduce_both_ways(program, program.bits(element, 2 * devices), reducers.XORI)
     first = on_scalars("a + a", "%r = arith.addi %a, %a : {T}", lambda a, _: a + a)
-    _reduce_both_ways(program, program.bits("i32", 8), reducers.DIGITS, first)
-    for reducer in (*reducers.BITWISE[:2], mhlo("subtract", np.subtract)):
+    _reduce_both_ways(program, program.bits("i32", 2 * devices), reducers.DIGITS, first)
+    for reducer in (reducers.ANDI, reducers.ORI, mhlo("subtract", np.subtract)):
         program.all_reduce(reducer, [program.bits("i16", 5)])
 
     for element in ("i16", "f32"):
@@ -84,7 +92,7 @@ def custom_reducers():
            %r = "mhlo.select"(%c, %a, %b) : (tensor<i1>, {S}, {S}) -> {S}""",
         lambda a, b: np.where(a > b, a, b),
     )
-    for reducer in (larger, upstream("arith.maxnumf", np.fmax), mhlo("minimum", np.minimum)):
+    for reducer in (larger, reducers.MAXNUMF, mhlo("minimum", np.minimum)):
         program.all_reduce(reducer, [with_nans])
     widened = on_tensors(
         "a sum in f32",
