@@ -1,9 +1,12 @@
 """`dtensor.jax.jit` in place of `jax.jit`: where shardings come from, and what a call does."""
 
+import functools
+import gc
 import inspect
 import logging
 import re
 import warnings
+import weakref
 
 import jax
 import jax.numpy as jnp
@@ -285,6 +288,60 @@ def test_a_plan_is_the_one_that_runs(partitions):
     assert len(partitions) == 1
     step.clear_cache()
     assert step.plan(x) is not plan
+
+
+def test_steps_of_one_function_share_a_plan(partitions):
+    def scale(x, by):
+        return x * by
+
+    x = put(X, "y")
+    for _ in range(3):
+        assert_array_equal(jit(scale)(x, 2), 2 * X)
+    assert len(partitions) == 1
+    assert_array_equal(jit(scale, static_argnames="by")(x, 3), 3 * X)
+    assert_holds(jit(scale, out_shardings=on("x"))(x, 2), 2 * X, on("x"))
+    with pytest.raises(dtensor.Error, match="memory"):
+        jit(scale, memory_limit=1)(x, 2)
+
+
+def test_caches_do_not_keep_a_function_alive():
+    def fn(x):
+        return x + 1
+
+    jit(fn)(put(X, "y"))
+    traced, reference = jit(fn).trace(put(X, "x")), weakref.ref(fn)
+    del fn
+    gc.collect()
+    assert reference() is None
+    assert_array_equal(traced.lower().compile()(X), X + 1)
+
+
+def test_a_partial_has_the_name_and_the_parameters_of_its_function():
+    def shift(by, x, times):
+        return x + by * times
+
+    step = jit(functools.partial(shift, 1), static_argnames="times")
+    assert step.lower(X, 2).as_text().startswith("module @jit_shift ")
+    assert_array_equal(step(X, 2), X + 2)
+
+
+@pytest.mark.parametrize("is_method", [False, True])
+def test_an_object_has_the_parameters_of_its_method(is_method):
+    class Model:
+        def __call__(self, x, rows):
+            return x[:rows]
+
+    step = jit(Model().__call__ if is_method else Model(), static_argnames="rows")
+    assert_array_equal(step(put(X, "y"), 4), X[:4])
+
+
+def test_a_call_of_an_export():
+    def call(platform):
+        return jit(jax.export.export(jax.jit(double), platforms=[platform])(X).call)(put(X, "y"))
+
+    assert_array_equal(call("cuda"), 2 * X)
+    with pytest.raises(dtensor.Error, match="was exported for platforms"):
+        call("cpu")
 
 
 @pytest.mark.parametrize("kind", [AUTO, EXPLICIT])

@@ -1,9 +1,11 @@
 """A traced function, seen as the program that takes only the arguments that it uses."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -11,16 +13,23 @@ from jax.sharding import AbstractMesh
 from jax.stages import Traced
 from jax.tree_util import KeyPath
 
+from dtensor.jax.sharing import without_partials
 from dtensor.jax_internals import argument_names
 from dtensor.lowering import result_slots
 from dtensor.values import Signature, Slot, ValueType
+
+
+def definition_of(fn: Callable[..., Any]) -> SimpleNamespace:
+    """Returns a stand-in that says where `fn` is defined, and holds nothing that it closes over."""
+    return SimpleNamespace(__code__=getattr(inspect.unwrap(without_partials(fn)), "__code__", None))
 
 
 @dataclass(frozen=True, eq=False)
 class Function:
     """One trace of a step's function."""
 
-    fn: Callable[..., Any]
+    definition: Any
+    """What `definition_of` gives for the function, which JAX's caches must not keep alive."""
     traced: Traced
     used: Sequence[bool]
     """For each leaf of the arguments that are not static, whether the program takes it."""

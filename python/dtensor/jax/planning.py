@@ -32,7 +32,7 @@ def make_plan(
     """
     progress, signature = Progress(), function.signature
     with progress.stage("tracing"):
-        module = lower(function.traced, function.fn, platforms)
+        module = lower(function.traced, function.definition, platforms)
     mesh = _choose_mesh(function, boundary, module)
 
     def plan_for(arguments: Specs, results: Specs) -> Plan:

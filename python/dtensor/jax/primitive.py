@@ -21,12 +21,15 @@ from dtensor.errors import Error
 from dtensor.importer.rewriting import Value
 from dtensor.jax.boundary import read_boundary
 from dtensor.jax.embedding import embed
-from dtensor.jax.function import Function
+from dtensor.jax.function import Function, definition_of
 from dtensor.jax.planning import make_plan
+from dtensor.jax.sharing import Reference, shared_wrapper
 from dtensor.jax_internals import at_top_level, without_unused_arguments
 from dtensor.lowering import refused_callbacks
 from dtensor.options import PipelineOptions
 from dtensor.plan import Plan
+
+_TRACE_SETTINGS = ("static_argnums", "static_argnames", "keep_unused")
 
 # JAX caches the modules that it lowers, so a plan lasts as long as it can be asked for.
 _plans: weakref.WeakKeyDictionary[ir.Module, Plan] = weakref.WeakKeyDictionary()
@@ -50,26 +53,30 @@ _step_p = _StepPrimitive("dtensor")
 def partitioned(
     fn: Callable[..., Any], jit_settings: dict[str, Any], options: PipelineOptions
 ) -> Callable[..., Any]:
-    """Returns what to give to `jax.jit`, with these settings, so that dtensor partitions `fn`."""
-    tracer = jax.jit(
-        fn,
-        static_argnums=jit_settings.get("static_argnums"),
-        static_argnames=jit_settings.get("static_argnames"),
-        keep_unused=jit_settings["keep_unused"],
-    )
+    """Returns what to give to `jax.jit`, with these settings, so that dtensor partitions `fn`.
 
-    @functools.wraps(fn, updated=())
+    The caller must keep `fn` alive.
+    """
+    settings = {name: jit_settings.get(name) for name in _TRACE_SETTINGS}
+    wrap = functools.partial(_staging, jit_settings=settings, options=options)
+    return shared_wrapper(fn, (settings, vars(options)), wrap)
+
+
+def _staging(
+    reference: Reference, jit_settings: dict[str, Any], options: PipelineOptions
+) -> Callable[..., Any]:
     def step(*args: Any, **kwargs: Any) -> Any:
+        fn = reference()
         if at_top_level():  # JAX runs the function eagerly under `disable_jit`, and to find a NaN.
             return fn(*args, **kwargs)
         leaves = [x for x in jax.tree.leaves((args, kwargs)) if isinstance(x, jax.core.Tracer)]
         with _explicit_mesh_of(leaves):
-            traced = tracer.trace(*args, **kwargs)
+            traced = jax.jit(fn, **jit_settings).trace(*args, **kwargs)
         _refuse_effects(traced.jaxpr)
         jaxpr, used = traced.jaxpr, [True] * len(leaves)
         if not jit_settings["keep_unused"]:
             jaxpr, used = without_unused_arguments(traced)
-        function = Function(fn, traced, used, jax.sharding.get_abstract_mesh())
+        function = Function(definition_of(fn), traced, used, jax.sharding.get_abstract_mesh())
         operands = [leaf for leaf, is_used in zip(leaves, used, strict=True) if is_used]
         results = _step_p.stage(*operands, jaxpr=jaxpr, function=function, options=options)
         return traced.out_tree.unflatten(results)
