@@ -1,5 +1,6 @@
-"""Seeded random programs, partitioned and compared with unsharded JAX on every device.
+"""Seeded random programs, partitioned and compared with a reference that shares no code with us.
 
-A case is a few lines of Python source, so a failure prints as a script that runs by itself. A seed
-fixes a mesh, some cases of one op and some chains of ops. `python -m differential` runs many.
+There are two generators. This package writes JAX, for unsharded JAX to judge, and `linalg` writes
+MLIR, for the stock `mlir-runner`. A case is a few lines of source, so a failure can be reduced, and
+saved as a file that runs by itself. `./dev fuzz programs` runs many.
 """

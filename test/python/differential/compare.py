@@ -32,11 +32,11 @@ def load(case):
 
 
 def check(cases):
-    """Runs cases of one seed. Returns, for each, how it is wrong, or None."""
-    return differences(list(map(load, cases)), cases[0].mesh, cases[0].x64)
+    """Runs cases of one batch. Returns, for each, how it is wrong, or None."""
+    return differences(list(map(load, cases)), cases[0].mesh, cases[0].x64, cases[0].on_xla)
 
 
-def differences(programs, mesh, x64=False):
+def differences(programs, mesh, x64=False, on_xla=True):
     """Compiles the programs as one. Returns, for each, how it is wrong, or None."""
 
     def together(*args):
@@ -49,7 +49,8 @@ def differences(programs, mesh, x64=False):
         want = jax.device_get(jax.jit(together, compiler_options=QUICK_XLA)(*args))
         step = dtensor.jit(together, mesh=mesh, in_shardings=ins, out_shardings=outs)
         faults = [None] * len(programs)
-        for back_end, got in on_both_back_ends(step, *args).items():
+        outcomes = on_both_back_ends(step, *args) if on_xla else {"threads": step(*args)}
+        for back_end, got in outcomes.items():
             for index, results in enumerate(zip(programs, got, want, strict=True)):
                 if not faults[index] and (fault := _difference(*results, mesh)):
                     faults[index] = fault.replace(":", f" on {back_end}:", 1)
@@ -71,17 +72,19 @@ def _faults(program, results, expected, mesh):
             blocks = enumerate(block_pairs(got, want, spec, mesh))
             pairs += [(f"on device {device}", pair) for device, pair in blocks]
         for where, pair in pairs:
-            if fault := _fault(*pair, program.strictness):
+            if fault := fault_of(*pair, program.strictness):
                 yield f"{fault}: result {index} {where}\ngot {pair[0]}\nnot {pair[1]}"
 
 
-def _fault(got, want, strictness):
+def fault_of(got, want, strictness):
+    """How the array `got` differs from `want`, or None."""
     if (got.shape, got.dtype) != (want.shape, want.dtype):
         return "wrong type"
     if not jnp.issubdtype(want.dtype, jnp.inexact):
         return None if got.tobytes() == want.tobytes() else "wrong values"
     tolerance = TOLERANCES.get(want.dtype.name, 1e-4) if strictness == "closely" else 0
-    got, want = got.astype(np.complex128), want.astype(np.complex128)
+    with np.errstate(invalid="ignore"):  # A wrong value may be a signalling NaN.
+        got, want = got.astype(np.complex128), want.astype(np.complex128)
     if not np.allclose(got, want, tolerance, tolerance, equal_nan=True):
         return "wrong values"
     zeros = want == 0

@@ -14,6 +14,9 @@ MESHES = [
     *({"x": 2}, {"x": 3}, {"x": 4}, {"x": 5}, {"x": 2, "y": 2}, {"x": 2, "y": 3}),
     *({"x": 3, "y": 1}, {"x": 2, "y": 2, "z": 2}, {"x": 4, "y": 2}, {"x": 7}, {"x": 3, "y": 3}),
     *({"x": 1, "y": 2, "z": 3}, {"x": 8}, {"x": 6}, {"x": 3, "y": 4}, {"x": 1}, {"x": 2, "y": 2}),
+    *({"x": 3, "y": 5}, {"x": 3, "y": 2, "z": 3}, {"x": 2, "y": 2, "z": 2, "w": 2}),
+    *({"x": 2, "y": 1, "z": 3, "w": 2}, {"x": 1, "y": 5, "z": 1, "w": 2}),
+    {"x": 3, "y": 2, "z": 2, "w": 3},
 ]
 SIZES = [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 8, 8, 9, 10, 12, 12, 13, 16, 17, 24, 31]
 MAX_ELEMENTS = 600
@@ -73,6 +76,11 @@ class Argument:
         return self.template.format(shape=self.value.shape)
 
 
+def data_template(seed, dtype, low=-2, high=2, fill="whole"):
+    """The template of an argument with random data. `fill` names a function of `scope`."""
+    return f"{fill}({seed}, {{shape}}, {dtype!r}, {low}, {high})"
+
+
 class Draw(random.Random):
     """The choices of one case, and the arguments that it has asked for so far."""
 
@@ -80,6 +88,8 @@ class Draw(random.Random):
         super().__init__(seed)
         self.mesh = mesh
         self.arguments = []
+        self.is_differentiated = False
+        """Whether the case takes a gradient of all its ops, which must then have exact ones."""
 
     def chance(self, probability=0.5):
         return self.random() < probability
@@ -98,6 +108,10 @@ class Draw(random.Random):
     def dtype(self, kinds="biufc"):
         types = NARROW_TYPES + WIDE_TYPES * 2 if jax.enable_x64.value else NARROW_TYPES
         return self.choice([dtype for dtype in types if kind_of(dtype) in kinds])
+
+    def palette(self, ops):
+        """A few of the ops. A program that has no others puts each pair of them side by side."""
+        return self.sample(ops, self.choice([1, 2, 2, 3]))
 
     def shuffled(self, items):
         return self.sample(list(items), len(items))
@@ -122,7 +136,7 @@ class Draw(random.Random):
         return None if self.chance(0.15) else self.spec(rank)
 
     def argument(self, shape, dtype, low=-2, high=2, fill="whole"):
-        template = f"{fill}({self.randrange(1000)}, {{shape}}, {dtype!r}, {low}, {high})"
+        template = data_template(self.randrange(1000), dtype, low, high, fill)
         return self._add(tuple(shape), dtype, template)
 
     def like(self, x, shape=None):

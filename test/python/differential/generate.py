@@ -1,24 +1,27 @@
-"""The cases of a seed."""
+"""The JAX cases of a seed, in batches that share a mesh."""
 
 import os
 import random
+from functools import partial
 
 import jax
 
 from . import moving, transforms
-from .case import Case, Statement
+from .case import JaxCase, Statement
 from .draw import MAX_ELEMENTS, MESHES, Draw, Value
 from .op import ops_of
 
 OPS = transforms.PLAIN_OPS + ops_of(transforms)
 random.Random(0).shuffle(OPS)
 OPS_PER_SEED = 16
-CHAINS_PER_SEED = 4
 QUICK_SEEDS = -(-len(OPS) // OPS_PER_SEED)
 """Enough seeds to draw every op."""
 
-CHAIN_TYPES = ["float32", "float32", "float32", "int32", "int8", "uint16", "complex64"]
-"""Types in which a few sums in a row stay exact."""
+EXACT_OPS = [op for op in OPS if op.effect != "rounds"]
+FLOAT_TYPES = [*["float32"] * 4, "float16", "bfloat16"]
+CHAIN_TYPES = [*FLOAT_TYPES, "int8", "int16", "int32", "uint8", "uint16", "uint32", "complex64"]
+SHORT_FLOATS = {"float16": 256, "bfloat16": 64}
+"""The most elements of a value in each 16-bit type, so that a sum of them all is exact."""
 
 
 def seeds():
@@ -29,28 +32,46 @@ def seeds():
 
 def op_cases(seed):
     """Cases of one op each. Successive seeds take the ops in turn."""
-    numbers = range(seed * OPS_PER_SEED, (seed + 1) * OPS_PER_SEED)
-    return [_case(f"op {seed}.{n % OPS_PER_SEED}", seed, _one, OPS[n % len(OPS)]) for n in numbers]
+    ops = (OPS[(seed * OPS_PER_SEED + index) % len(OPS)] for index in range(OPS_PER_SEED))
+    return _batch("op", seed, [partial(_one, op=op) for op in ops])
 
 
 def chain_cases(seed):
-    return [_case(f"chain {seed}.{index}", seed, _chain) for index in range(CHAINS_PER_SEED)]
+    """Chains of any ops."""
+    return _batch("chain", seed, [_long_chain] * 8)
 
 
-def _case(name, seed, write, *details):
-    mesh, x64 = MESHES[seed % len(MESHES)], seed % 3 == 2
-    draw = Draw(name, mesh)
-    with jax.enable_x64(x64):
-        statements, strictness = write(draw, *details)
-    return Case(name, mesh, x64, tuple(draw.arguments), tuple(statements), strictness)
+def gradient_cases(seed):
+    """Chains of any ops that have a gradient, with the gradient of the whole."""
+    return _batch("gradient", seed, [partial(_long_chain, is_differentiated=True)] * 8)
+
+
+def short_cases(seed):
+    """Short chains of few kinds of op, half of them with their gradient."""
+    return _batch("short", seed, [_short_chain, partial(_short_chain, is_differentiated=True)] * 8)
+
+
+FAMILIES = [op_cases, chain_cases, gradient_cases, short_cases]
+
+
+def _batch(family, seed, writers):
+    mesh, x64 = random.Random(f"{family} {seed}").choice(MESHES), seed % 3 == 2
+    cases = []
+    for index, write in enumerate(writers):
+        name = f"{family} {seed}.{index}"
+        draw = Draw(name, mesh)
+        with jax.enable_x64(x64):
+            statements, strictness = write(draw)
+        parts = name, mesh, tuple(draw.arguments), tuple(statements)
+        cases.append(JaxCase(*parts, x64, strictness, draw.is_differentiated))
+    return cases
 
 
 def _statement(draw, label, name, source, x, is_returned=True):
-    """Returns a statement, and the values that it defines."""
     types = draw.types_of(source, x)
     values = [Value(f"v{label}_{index}", *type_) for index, type_ in enumerate(types)]
-    targets = {value.name: draw.sharding(value.rank) for value in values}
-    return Statement(name, targets, source, len(draw.arguments), is_returned), values
+    targets = {value: draw.sharding(value.rank) for value in values}
+    return Statement(name, targets, source, is_returned)
 
 
 def _one(draw, op):
@@ -62,33 +83,51 @@ def _one(draw, op):
         x = draw.argument(shape, dtype, *draw.choice(ranges), fill)
     else:
         x = draw.argument(shape, dtype)
-    statement, _ = _statement(draw, 0, op.name, op.write(draw, x), x)
+    statement = _statement(draw, 0, op.name, op.write(draw, x), x)
     return [statement], {"moves": "bits", "rounds": "closely"}.get(op.effect, "numbers")
 
 
-def _chain(draw):
-    x = draw.argument(draw.shape(draw.randint(1, 4)), draw.choice(CHAIN_TYPES))
-    values, statements, length = [x], [], draw.randint(2, 6)
-    sums = {x: 0}  # How many ops have grown a value since it was last small.
+def _long_chain(draw, is_differentiated=False):
+    x, ops = _start(draw, draw.randint(1, 4), is_differentiated)
+    return _chain(draw, x, ops + [moving.constrain] * (len(ops) // 10), draw.randint(2, 6))
+
+
+def _short_chain(draw, is_differentiated=False):
+    x, ops = _start(draw, draw.choice([1, 1, 2, 2, 3, 4]), is_differentiated)
+    palette = draw.palette([op for op in ops if op.takes(x)])
+    return _chain(draw, x, palette, draw.randint(2, 4))
+
+
+def _start(draw, rank, is_differentiated):
+    """Draws the first argument of a chain. Returns it, and the ops that the chain may have."""
+    draw.is_differentiated = is_differentiated
+    dtype = draw.choice(FLOAT_TYPES if is_differentiated else CHAIN_TYPES)
+    x = draw.argument(draw.shape(rank, SHORT_FLOATS.get(dtype, MAX_ELEMENTS)), dtype)
+    return x, [op for op in EXACT_OPS if op.differentiable or not is_differentiated]
+
+
+def _chain(draw, first, ops, length):
+    values, statements = [first], []
+    sums = {first: 0}  # How many ops have grown a value since it was last small.
     for position in range(length):
-        is_last = position == length - 1
         x = values[-1] if draw.chance(0.8) else draw.choice(values)
-        op = draw.choice([op for op in OPS if op.takes(x) and op.effect != "rounds"])
-        if draw.chance(0.1):
-            op = moving.constrain
+        op = draw.choice([op for op in ops if op.takes(x)] or [moving.reshape])
         source, count = op.write(draw, x), sums[x] + (op.effect == "grows")
-        if count == 3:
+        if op.effect == "grows" and x.dtype in SHORT_FLOATS:
+            source = f"jax.tree.map(tame, (lambda {x}: {source})(tame({x})))"
+        elif count == 3:
             source, count = f"jax.tree.map(tame, {source})", 0
         # A value that is not returned can fuse, and take any layout.
-        is_returned = is_last or draw.chance(0.25)
-        statement, results = _statement(draw, position, op.name, source, x, is_returned)
+        is_returned = position == length - 1 or draw.chance(0.25)
+        statement = _statement(draw, position, op.name, source, x, is_returned)
         statements.append(statement)
-        sums |= dict.fromkeys(results, count)
-        values += reversed([value for value in results if _can_go_on(value, values[0])])
+        sums |= dict.fromkeys(statement.targets, count)
+        values += reversed([value for value in statement.targets if _can_go_on(value, first)])
     return statements, "numbers"
 
 
 def _can_go_on(value, first):
     """Whether later ops can take a value, and stay cheap and exact."""
     is_exact = value.dtype == first.dtype or value.kind in "biu"
-    return is_exact and value.size <= 2 * MAX_ELEMENTS and value.rank <= 4
+    most = SHORT_FLOATS.get(value.dtype, 2 * MAX_ELEMENTS)
+    return is_exact and value.size <= most and value.rank <= 4

@@ -43,6 +43,14 @@ def slice_(draw, x):
     return f"lax.slice({x}, {starts}, {limits}, {draw.choices([1, 1, 1, 2, 3, 5], k=x.rank)})"
 
 
+@op(weight=2)
+def strided_slice(draw, x):
+    """Keeps most of one dim, so that there is something left to slice again."""
+    dim = draw.dim(x)
+    start, stop, step = draw.choice([0, 1, 1, 2]), draw.choice(["", "", -1]), draw.randint(1, 3)
+    return f"{x}[{':, ' * dim}{start}:{stop}:{step}]"
+
+
 @op()
 def subscript(draw, x):
     def entry(size):
@@ -83,6 +91,13 @@ def pad(draw, x):
         config[dim] = (low, high, interior)
     value = draw.argument((), x.dtype, 101, 120) if draw.chance() else x.scalar(draw.randint(0, 1))
     return f"lax.pad({x}, {value}, {config})"
+
+
+@op(weight=2)
+def interior_pad(draw, x):
+    """Pads one dim with zeros, as the gradient of a strided slice does."""
+    widths = tuple(draw.randrange(3) for _ in range(3))
+    return f"lax.pad({x}, {x.scalar(0)}, {replaced([(0, 0, 0)] * x.rank, draw.dim(x), widths)})"
 
 
 @op(empty=False, ranks=(1, 2, 2, 3))

@@ -6,7 +6,20 @@ import numpy as np
 from jax import lax
 from jax.sharding import PartitionSpec as P
 
-__all__ = ["P", "extreme", "fit", "jax", "jnp", "lax", "np", "pin", "pullback", "tame", "whole"]
+__all__ = [
+    "P",
+    "extreme",
+    "fit",
+    "jax",
+    "jnp",
+    "lax",
+    "np",
+    "pin",
+    "pullback",
+    "tame",
+    "whole",
+    "with_gradients",
+]
 
 
 def whole(seed, shape, dtype, low, high):
@@ -41,11 +54,35 @@ def pullback(fn, primals, cotangent):
     return jax.vjp(lambda *args: jax.tree.leaves(fn(*args))[0], *primals)[1](cotangent)
 
 
+def with_gradients(fn, positions):
+    """Makes `fn` also return the gradients of its arguments at `positions`."""
+
+    def cotangent(result):
+        if not jnp.issubdtype(result.dtype, jnp.inexact):
+            return np.zeros(result.shape, jax.dtypes.float0)
+        return tame(result) + whole(0, result.shape, result.dtype.name, -1, 1)
+
+    def both(*args):
+        results, backward = jax.vjp(fn, *args)
+        gradients = backward(list(map(cotangent, results)))
+        return [*results, *(gradients[position] for position in positions)]
+
+    return both
+
+
+def _remainder(x):
+    return lax.rem(x, jnp.asarray(5, x.dtype))
+
+
+_tame_real = jax.custom_vjp(_remainder)
+_tame_real.defvjp(lambda x: (_remainder(x), None), lambda _, cotangent: (_remainder(cotangent),))
+
+
 def tame(x):
-    """Makes whole numbers small again, so that later sums stay exact."""
+    """Makes whole numbers and their cotangents small again, so that later sums stay exact."""
     if jnp.iscomplexobj(x):
         return lax.complex(tame(x.real), tame(x.imag))
-    return lax.rem(x, jnp.asarray(5, x.dtype)) if jnp.issubdtype(x.dtype, jnp.floating) else x
+    return _tame_real(x) if jnp.issubdtype(x.dtype, jnp.floating) else x
 
 
 def fit(results, like):

@@ -11,6 +11,7 @@ PLAIN_OPS = ops_of(moving, windows, indexing, reducing, arithmetic)
 
 def _inner(draw, x, differentiable=False, but=None):
     """Draws an exact op on `x`. Returns its source and the arguments that it added."""
+    differentiable |= draw.is_differentiated
     choices = [inner for inner in PLAIN_OPS if inner.takes(x) and inner.effect != "rounds"]
     choices = [op for op in choices if op is not but and (op.differentiable or not differentiable)]
     before = len(draw.arguments)
@@ -51,7 +52,9 @@ def vmap(draw, x):
     mapped = {x.name: dim}
     for index in added:
         argument = draw.arguments[index]
-        if "{shape}" in argument.template and draw.chance(0.7):
+        # JAX cannot map the initial value of a reduction.
+        is_start = source.startswith(f"lax.reduce({x}, {argument.value},")
+        if "{shape}" in argument.template and not is_start and draw.chance(0.7):
             value = replace(argument.value, shape=(x.shape[dim], *argument.value.shape))
             draw.arguments[index] = replace(argument, value=value, spec=draw.sharding(value.rank))
             mapped[value.name] = 0
@@ -61,8 +64,10 @@ def vmap(draw, x):
 
 @op(kinds="iufc", effect="grows", weight=2)
 def loop(draw, x):
-    trips = draw.argument((), "int32", 0, 3) if draw.chance() else draw.randint(0, 3)
-    if draw.chance(0.7):
+    # JAX has a gradient only for a loop whose length is a constant.
+    is_constant = draw.is_differentiated or draw.chance()
+    trips = draw.randint(0, 3) if is_constant else draw.argument((), "int32", 0, 3)
+    if draw.is_differentiated or draw.chance(0.7):
         return f"lax.fori_loop(0, {trips}, lambda _, {x}: {_step(draw, x)}, {x})"
     # Its end depends on every device's data.
     goes_on = f"lambda state: (state[0] < {trips}) & state[1].astype(bool).any()"

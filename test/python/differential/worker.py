@@ -1,6 +1,5 @@
 """Checks cases in another process, so that a crash or a hang is one more kind of failure."""
 
-import math
 import multiprocessing
 import os
 import re
@@ -12,23 +11,24 @@ import jax
 import dtensor
 
 from .compare import check
-from .draw import MESHES
 
 TIME_LIMIT = 300
-CALLS_PER_PROCESS = 200
+JAX_DEVICES = 18
+"""A larger mesh runs on our threads alone."""
+CALLS_PER_PROCESS = 100
 """JAX keeps what it compiles, so a process grows."""
 
 
 def _serve(connection, log):
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", max(math.prod(mesh.values()) for mesh in MESHES))
+    jax.config.update("jax_num_cpu_devices", JAX_DEVICES)
     while cases := connection.recv():
         try:
             connection.send(check(cases))
         except dtensor.Error as error:
             message = re.sub(r"^.*?error: ", "", str(error))
-            connection.send([f"error, {message}"] * len(cases))
+            connection.send([f"refused, {message}"] * len(cases))
         except jax.errors.JaxRuntimeError as error:
             connection.send([f"error in XLA, {error}"] * len(cases))
 
