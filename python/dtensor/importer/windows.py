@@ -116,8 +116,10 @@ def _as_scan(op: ir.Operation, window: _Window, padding: Sequence[_Padding]) -> 
 def _rewrite_reduce(op: ir.Operation) -> Values | None:
     """Covers the two reductions that jaxlib's pass leaves: in a wider type, and over no dims."""
     _promote_operands(op)
-    if integers_attribute(op, "dimensions"):
-        # StableHLO leaves the order of a reduction open. The pass copies this to its result.
+    if dims := integers_attribute(op, "dimensions"):
+        # Elements combine in the order of their indices, but the pass nests its loops as listed.
+        op.attributes["dimensions"] = build.i64_array(sorted(dims))
+        # StableHLO leaves the grouping open. The pass copies this to its result.
         op.attributes[_ASSOCIATIVE] = ir.UnitAttr.get()
         return None
     return list(op.operands)[: len(op.results)]
