@@ -16,6 +16,7 @@ from workloads.compare import worst_error
 from workloads.partitioned import partitioned
 
 from .toolkit import CUDA, compile_program, needs_toolkit
+from .tools import opt
 
 FLOATS = ("f16", "bf16", "f32", "f64")
 INTEGERS = ("i1", "i8", "i16", "i32", "i64")
@@ -120,6 +121,61 @@ def test_gpt_tp_links_against_nccl_and_cublas_and_not_llvm(gpt_tp, tmp_path):
 @needs_toolkit
 def test_every_scalar_op_assembles_for_every_element_type(tmp_path):
     assert ".extern" not in assemble(program_of(scalar_ops()), tmp_path)
+
+
+ARCHITECTURES = [f"sm_{each}" for each in (75, 80, 86, 87, 88, 89, 90, "90a")] + [
+    f"sm_{number}{suffix}" for number in (100, 101, 103, 110, 120, 121) for suffix in ("", "a", "f")
+]
+"""All that LLVM 22 lists from `sm_75` on."""
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_every_architecture_gets_ptx(arch, tmp_path):
+    mlir = """func.func @main(%a: tensor<8xf32>) -> tensor<8xf32> {
+      %0 = arith.negf %a : tensor<8xf32>
+      return %0 : tensor<8xf32>
+    }"""
+    ptx = compile_program(mlir, tmp_path / "ptx", "--target=cuda", "--emit-ptx", "--gpu-arch", arch)
+    assert f".target {arch}\n" in ptx.read_text()
+
+
+PRODUCTS = {
+    "plain": lambda a, b, precision: jnp.matmul(a, b, precision=precision),
+    "fused": lambda a, b, precision: jnp.matmul(-a.T, b[::-1], precision=precision) + 1,
+    "packed": lambda a, b, precision: jnp.einsum(
+        "mkb,knb->mnb", jnp.stack([a, b], 2), jnp.stack([b, a], 2), precision=precision
+    ),
+    "gradient": lambda a, b, precision: jax.grad(
+        lambda a: jnp.square(jnp.matmul(a, b, precision=precision)).sum()
+    )(a),
+    "two_sums": lambda a, b, precision: (
+        jnp.matmul(a, b, precision=precision) + jnp.matmul(b, a, precision=precision)
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "precision", "forbids_tf32"),
+    [
+        ("plain", None, "0"),
+        ("plain", "high", "0"),
+        ("plain", ("default", "highest"), "1"),
+        ("plain", "F32_F32_F32", "1"),
+        *((name, "highest", "1") for name in PRODUCTS),
+    ],
+)
+def test_a_product_tells_cublas_whether_it_may_use_tf32(name, precision, forbids_tf32):
+    matrix = jax.ShapeDtypeStruct((64, 64), np.float32)
+    step = dtensor.jit(
+        lambda a, b: PRODUCTS[name](a, b, precision), mesh={"x": 2}, in_shardings=P("x")
+    )
+    passes = "--dtensor-partition", "--dtensor-to-lmhlo=gpu=true", "--dtensor-to-llvm=gpu=true"
+    lowered = opt(step.plan(matrix, matrix).global_mlir, *passes, "--canonicalize")
+    calls = list(re.finditer(r"call @dtensorDeviceGemm\(%\w+, (%\w+)", lowered))
+    assert calls
+    for call in calls:
+        constants = re.findall(rf"{call[1]} = llvm.mlir.constant\((\d+)", lowered[: call.start()])
+        assert constants[-1] == forbids_tf32
 
 
 @pytest.mark.parametrize("name", ["gpt_tp", "moe_ep", "cnn_dp", "cg"])

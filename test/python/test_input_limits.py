@@ -154,6 +154,25 @@ def test_a_plan_for_a_million_devices():
     assert "Each device sends 4,092 bytes" in str(plan)
 
 
+def test_planning_that_runs_out_of_memory_is_an_error_and_can_be_tried_again():
+    script = """if True:
+        import resource, jax, pytest, dtensor
+
+        def plan(count):
+            shardings = {"mesh": {"x": count}, "in_shardings": jax.P("x")}
+            step = dtensor.jit(lambda x: jax.numpy.roll(x, 5), **shardings)
+            return step.plan(jax.ShapeDtypeStruct((4 * count,), "float32"))
+
+        before = plan(4).bytes_sent
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**27,) * 2)
+        with pytest.raises(dtensor.Error, match="out of memory"):
+            plan(2**24)
+        assert plan(8).bytes_sent == before"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_mesh_does_not_read_an_endless_list_of_devices():
     with pytest.raises(dtensor.Error, match="has 2 devices, but more are listed"):
         dtensor.Mesh({"x": 2}, devices=range(2**60))

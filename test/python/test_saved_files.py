@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -236,3 +237,40 @@ class TestOutputs:
         Path("out").touch(0o600)
         assert main(["import", saved(STABLEHLO), "-o", "out"]) == 0
         assert Path("out").stat().st_mode & 0o777 == 0o600
+
+
+WRITERS = {
+    "opt": "dtensor-opt {source} -o {out}",
+    "report": "dtensor-opt {source} --dtensor-partition --dtensor-report=file={out} -o /dev/null",
+    "ptx": "dtensor-compile {source} --entry 差 --target cuda --emit-ptx -o {out}",
+    "arrays": "dtensor-run {source} --outputs {out}",
+}
+
+
+class TestFullDisks:
+    def fail(self, command, out="", setup=""):
+        """Returns the error that a tool gives."""
+        line = f"{setup} {BIN}/{command.format(source=saved(GLOBAL, name='in.mlir'), out=out)}"
+        done = subprocess.run(line, shell=True, capture_output=True, text=True, check=False)
+        assert done.returncode == 1, done.stderr
+        assert not re.search("Stack dump|LLVM ERROR", done.stderr)
+        return done.stderr
+
+    @pytest.mark.parametrize("name", ["opt", "report", "ptx"])
+    def test_a_full_device(self, name):
+        assert "No space left on device" in self.fail(WRITERS[name], "/dev/full")
+
+    @pytest.mark.parametrize(
+        "command",
+        [WRITERS["opt"], WRITERS["ptx"], "dtensor-run {source} --print"],
+        ids=["opt", "ptx", "run"],
+    )
+    def test_a_full_standard_output(self, command):
+        assert re.search("stdout|standard output", self.fail(f"{command} > /dev/full", "-"))
+
+    @pytest.mark.parametrize("name", WRITERS)
+    def test_a_file_that_cannot_grow_stays_as_it_was(self, name):
+        Path("out").write_text("earlier")
+        assert "File too large" in self.fail(WRITERS[name], "out", setup="ulimit -f 0;")
+        assert Path("out").read_text() == "earlier"
+        assert {path.name for path in Path().iterdir()} == {"in.mlir", "in.npz", "out"}

@@ -1,6 +1,8 @@
 """Steps and arrays that several Python threads use at once."""
 
+import ctypes
 import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -106,6 +108,22 @@ def test_products_on_more_devices_than_blas_has_buffers():
     step = dtensor.jit(rotate, mesh={"x": devices}, in_shardings=(P("x"), P()))
     shift = np.roll(np.eye(128, dtype=np.float32), 1, 1)
     np.testing.assert_array_equal(step(x, shift), np.roll(x, 40, 1))
+
+
+def test_products_leave_the_number_of_blas_threads_as_the_user_set_it():
+    x = np.ones((256, 128), np.float32)
+    steps = [split(lambda x: x.T @ x, P()) for _ in range(2)]
+    steps[0](x)
+    blas = ctypes.CDLL("libopenblas.so.0", os.RTLD_NOLOAD)
+    before = blas.openblas_get_num_threads()
+    try:
+        for count in (2, 3):
+            blas.openblas_set_num_threads(count)
+            for future in race(lambda index: steps[index](x), 2):
+                np.testing.assert_array_equal(future.result(), x.T @ x)
+            assert blas.openblas_get_num_threads() == count
+    finally:
+        blas.openblas_set_num_threads(before)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

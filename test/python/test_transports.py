@@ -1,6 +1,5 @@
 """The Python package on each transport."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ from jax.sharding import PartitionSpec as P
 
 import dtensor
 
-from .launch import mpirun, needs_mpi, slow
+from .launch import needs_mpi, python, slow
 from .tools import ROOT
 
 X = np.arange(5, dtype=np.float32)
@@ -17,13 +16,6 @@ X = np.arange(5, dtype=np.float32)
 
 def double(**settings):
     return dtensor.jit(lambda x: 2 * x, mesh={"x": 2}, in_shardings=P("x"), **settings)
-
-
-def python(ranks, *arguments, **variables):
-    path = str(Path(dtensor.__file__).absolute().parents[1])
-    return mpirun(
-        ranks, sys.executable, *arguments, PYTHONPATH=path, JAX_PLATFORMS="cpu", **variables
-    )
 
 
 class TestSettings:
@@ -88,4 +80,4 @@ class TestMpi:
         done = python(2, "-c", script, DTENSOR_TRANSPORT="mpi")
         assert done.returncode != 0
         assert "ZeroDivisionError" in done.stderr
-        assert "error: rank 0 was stopped in all_reduce with ranks 0, 1" in done.stderr
+        assert "error: rank 0 was stopped in a meeting of all ranks between steps" in done.stderr

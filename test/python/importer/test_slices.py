@@ -1,5 +1,7 @@
 """Indexing with constant indices becomes static slices, and keeps its values."""
 
+import functools
+import operator
 import re
 
 import jax
@@ -108,3 +110,43 @@ def test_a_grid_of_indices_is_never_built():
     text = imported(lambda a: a.at[::2, 1::2].set(0.0), huge)
     assert offsets(text) == ["0, 1"]
     assert "xi32>" not in text
+
+
+def gradient_through(*indices):
+    return jax.grad(lambda a: jnp.square(functools.reduce(operator.getitem, indices, a)).sum())
+
+
+def spread(a, low=0, high=0, interior=0, fill=0.0):
+    return lax.pad(a, fill, [(low, high, interior), (0, 0, 0)])
+
+
+@table(
+    {
+        "gradients": (
+            lambda a: [
+                gradient_through(*indices)(a)
+                for indices in [
+                    np.s_[::2, 1:],
+                    np.s_[1::3, :-1],
+                    np.s_[1:, ::2, 1:-1],
+                    np.s_[::-2, 2:],
+                    (np.s_[::2, 1::2], np.s_[1:, :2]),
+                ]
+            ],
+        ),
+        "pads": (
+            lambda a: [
+                spread(spread(a, 1, 2), interior=1),
+                spread(spread(a, 2, 0, fill=7.0), 1, 1, 2),
+                spread(spread(a, interior=1), 1, -1, 2),
+            ],
+        ),
+        "updates": (
+            lambda a: [
+                base.at[1::2].set(spread(a[:2], 1, 1)) for base in (a, jnp.zeros_like(a), a * 0 + 7)
+            ],
+        ),
+    }
+)
+def test_a_padded_value_keeps_the_stride_of_the_slice_that_it_goes_into(case):
+    assert_matches_jax(*case, np.arange(1, 49, dtype=np.float32).reshape(8, 6))

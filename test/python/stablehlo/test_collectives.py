@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import dtensor
 from dtensor import _native
 from workloads import h100
 
@@ -68,14 +69,14 @@ def tensor(value):
     return f"tensor<{''.join(f'{size}x' for size in value.shape[1:])}{element}>"
 
 
-def program(inputs, lines, outputs):
+def program(inputs, lines, outputs, options=""):
     """Arguments are `%a0` and so on, and `lines` define the results `%r0` and so on."""
     arguments = ", ".join(f"%a{index}: {tensor(value)}" for index, value in enumerate(inputs))
     names = ", ".join(f"%r{index}" for index in range(len(outputs)))
     types = ", ".join(map(tensor, outputs))
     body = "\n".join(lines).replace("#mesh", MESH)
     text = f"func.func @main({arguments}) -> ({types}) {{\n{body}\nreturn {names} : {types}\n}}"
-    return _native.Program(text, "cleanup=false sum-reordering=false")
+    return _native.Program(text, f"cleanup=false sum-reordering=false {options}")
 
 
 def check(inputs, lines, outputs):
@@ -129,24 +130,58 @@ def test_a_nan_on_any_device_wins_an_extremum(element):
         check([stack], *reductions(stack))
 
 
-@pytest.mark.parametrize("element", DTYPES)
-def test_the_report_counts_what_both_back_ends_send(element):
-    stack = sample(element, 12)
-    partitioned = program([stack], *reductions(stack))
+def assert_sends_what_is_planned(stack, lines, outputs, overcount=0):
+    partitioned = program([stack], lines, outputs)
     planned = json.loads(partitioned.report())["bytes_sent"]
 
     executable = partitioned.compile()
     executable.run([executable.place(0, stack.reshape(-1).view(np.uint8))])
     assert executable.bytes_sent == planned
     # XLA's CPU compiler widens every collective of 16-bit floats, unlike that for GPUs.
-    if element not in ("bf16", "f16"):
+    if stack.dtype.name not in ("bfloat16", "float16"):
         with jax.enable_x64(True):
-            assert h100.costs(compile_blocks(partitioned.stablehlo()))["h100_bytes"] == planned
+            counted = h100.costs(compile_blocks(partitioned.stablehlo()))["h100_bytes"]
+        assert counted == planned + overcount
 
 
 @pytest.mark.parametrize("element", DTYPES)
-def test_moving_data(element):
+def test_the_report_counts_what_both_back_ends_send(element):
+    stack = sample(element, 12)
+    assert_sends_what_is_planned(stack, *reductions(stack))
+
+
+@pytest.mark.parametrize("element", list(DTYPES)[1:])
+def test_the_report_counts_what_a_mean_sends(element):
+    stack = sample(element, 12)
+    block, given = stack[:, :4], f"mean %a0 on #mesh [y] : {tensor(stack)}"
+    lines = [
+        f"%r0 = dtensor.all_reduce {given}",
+        f"%r1 = dtensor.reduce_scatter {given} -> {tensor(block)}",
+    ]
+    assert_sends_what_is_planned(stack, lines, [stack, block])
+
+
+@pytest.mark.parametrize("element", DTYPES)
+def test_the_report_counts_what_moving_data_sends(element):
     stack = sample(element, 6, 2)
+    # For XLA the broadcast is two permutes. Both are counted, though no device sends in both.
+    assert_sends_what_is_planned(stack, *movements(stack), overcount=stack[0].nbytes)
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16", "f32"])
+def test_max_bytes_bounds_what_a_float_extremum_sends(element):
+    stack = sample(element, 1024)
+    line = f"%r0 = dtensor.all_reduce max %a0 on #mesh [x] : {tensor(stack)}"
+    size = 4096  # 16-bit floats travel as 32-bit keys.
+    executable = program([stack], [line], [stack], f"max-bytes={size}").compile()
+    executable.run([executable.place(0, stack.reshape(-1).view(np.uint8))])
+    assert executable.bytes_sent == size
+    with pytest.raises(dtensor.Error, match=f"more than the {size - 1:,} allowed"):
+        program([stack], [line], [stack], f"max-bytes={size - 1}")
+
+
+def movements(stack):
+    """The lines and the results of each collective that only moves `%a0`."""
     whole, given = tensor(stack), "%a0 on #mesh"
     rows = stack.reshape(2, 3, 6, 2)
     by_y_then_x = [stack[position] for position in (0, 3, 1, 4, 2, 5)]
@@ -165,7 +200,13 @@ def test_moving_data(element):
         f"%r4 = dtensor.all_scatter {given} [(y, x), _] : {whole} -> {tensor(scattered)}",
     ]
     broadcast = np.repeat(rows[:, 1], 3, axis=0)
-    check([stack], lines, [gathered, exchanged, shifted.reshape(6, 6, 2), broadcast, scattered])
+    return lines, [gathered, exchanged, shifted.reshape(6, 6, 2), broadcast, scattered]
+
+
+@pytest.mark.parametrize("element", DTYPES)
+def test_moving_data(element):
+    stack = sample(element, 6, 2)
+    check([stack], *movements(stack))
 
 
 def test_a_batch_of_several_types_and_listed_groups():
