@@ -22,6 +22,8 @@ class Statement:
 class Case:
     name: str
     mesh: dict[str, int]
+    solve: bool
+    """The option of the partitioner."""
     arguments: tuple[Argument, ...]
     statements: tuple[Statement, ...]
 
@@ -92,7 +94,7 @@ class JaxCase(Case):
             "from differential.scope import *\n\n"
             f"jax.config.update('jax_num_cpu_devices', {math.prod(self.mesh.values())})\n\n"
             f"{self.definition()}\n"
-            f"print(differences([program], {self.mesh}, x64={self.x64}))\n"
+            f"print(differences([program], {self.mesh}, x64={self.x64}, solve={self.solve}))\n"
         )
 
     def save(self, stem, notes):

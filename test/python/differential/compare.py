@@ -33,10 +33,11 @@ def load(case):
 
 def check(cases):
     """Runs cases of one batch. Returns, for each, how it is wrong, or None."""
-    return differences(list(map(load, cases)), cases[0].mesh, cases[0].x64, cases[0].on_xla)
+    first = cases[0]
+    return differences(list(map(load, cases)), first.mesh, first.x64, first.solve, first.on_xla)
 
 
-def differences(programs, mesh, x64=False, on_xla=True):
+def differences(programs, mesh, x64=False, solve=True, on_xla=True):
     """Compiles the programs as one. Returns, for each, how it is wrong, or None."""
 
     def together(*args):
@@ -47,7 +48,9 @@ def differences(programs, mesh, x64=False, on_xla=True):
     quiet = warnings.catch_warnings(action="ignore", category=dtensor.GatherWarning)
     with jax.enable_x64(x64), quiet:
         want = jax.device_get(jax.jit(together, compiler_options=QUICK_XLA)(*args))
-        step = dtensor.jit(together, mesh=mesh, in_shardings=ins, out_shardings=outs)
+        step = dtensor.jit(
+            together, mesh=mesh, in_shardings=ins, out_shardings=outs, options={"solve": solve}
+        )
         faults = [None] * len(programs)
         outcomes = on_both_back_ends(step, *args) if on_xla else {"threads": step(*args)}
         for back_end, got in outcomes.items():

@@ -27,6 +27,15 @@ NARROW_TYPES = [
 WIDE_TYPES = ["int64", "uint64", "float64", "float64", "complex128"]
 
 
+def mesh_and_solver(seed):
+    """Draws the mesh of a batch, and whether the solver chooses its layouts or they propagate."""
+    rng = random.Random(seed)
+    mesh = rng.choice(MESHES)
+    # The solver takes seconds for a program on four axes, so it gets few of those.
+    share = {3: 0.5, 4: 0.1}.get(sum(size > 1 for size in mesh.values()), 0.9)
+    return mesh, rng.random() < share
+
+
 def kind_of(dtype):
     """NumPy's letter for the kind of a type: b, i, u, f or c."""
     return "f" if dtype == "bfloat16" else jnp.dtype(dtype).kind

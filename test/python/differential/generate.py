@@ -1,14 +1,16 @@
 """The JAX cases of a seed, in batches that share a mesh."""
 
+import math
 import os
 import random
+from dataclasses import replace
 from functools import partial
 
 import jax
 
 from . import moving, transforms
 from .case import JaxCase, Statement
-from .draw import MAX_ELEMENTS, MESHES, Draw, Value
+from .draw import MAX_ELEMENTS, Draw, Value, mesh_and_solver
 from .op import ops_of
 
 OPS = transforms.PLAIN_OPS + ops_of(transforms)
@@ -20,7 +22,7 @@ QUICK_SEEDS = -(-len(OPS) // OPS_PER_SEED)
 EXACT_OPS = [op for op in OPS if op.effect != "rounds"]
 FLOAT_TYPES = [*["float32"] * 4, "float16", "bfloat16"]
 CHAIN_TYPES = [*FLOAT_TYPES, "int8", "int16", "int32", "uint8", "uint16", "uint32", "complex64"]
-SHORT_FLOATS = {"float16": 256, "bfloat16": 64}
+SHORT_FLOATS = {"float16": 256, "bfloat16": 48}
 """The most elements of a value in each 16-bit type, so that a sum of them all is exact."""
 
 
@@ -55,23 +57,23 @@ FAMILIES = [op_cases, chain_cases, gradient_cases, short_cases]
 
 
 def _batch(family, seed, writers):
-    mesh, x64 = random.Random(f"{family} {seed}").choice(MESHES), seed % 3 == 2
+    (mesh, solve), x64 = mesh_and_solver(f"{family} {seed}"), seed % 3 == 2
     cases = []
     for index, write in enumerate(writers):
         name = f"{family} {seed}.{index}"
         draw = Draw(name, mesh)
         with jax.enable_x64(x64):
             statements, strictness = write(draw)
-        parts = name, mesh, tuple(draw.arguments), tuple(statements)
+        parts = name, mesh, solve, tuple(draw.arguments), tuple(statements)
         cases.append(JaxCase(*parts, x64, strictness, draw.is_differentiated))
     return cases
 
 
-def _statement(draw, label, name, source, x, is_returned=True):
+def _statement(draw, label, name, source, x):
     types = draw.types_of(source, x)
     values = [Value(f"v{label}_{index}", *type_) for index, type_ in enumerate(types)]
     targets = {value: draw.sharding(value.rank) for value in values}
-    return Statement(name, targets, source, is_returned)
+    return Statement(name, targets, source, is_returned=True)
 
 
 def _one(draw, op):
@@ -111,19 +113,31 @@ def _chain(draw, first, ops, length):
     sums = {first: 0}  # How many ops have grown a value since it was last small.
     for position in range(length):
         x = values[-1] if draw.chance(0.8) else draw.choice(values)
-        op = draw.choice([op for op in ops if op.takes(x)] or [moving.reshape])
-        source, count = op.write(draw, x), sums[x] + (op.effect == "grows")
-        if op.effect == "grows" and x.dtype in SHORT_FLOATS:
-            source = f"jax.tree.map(tame, (lambda {x}: {source})(tame({x})))"
-        elif count == 3:
-            source, count = f"jax.tree.map(tame, {source})", 0
+        statement, count = _link(draw, position, ops, x, sums[x])
         # A value that is not returned can fuse, and take any layout.
         is_returned = position == length - 1 or draw.chance(0.25)
-        statement = _statement(draw, position, op.name, source, x, is_returned)
-        statements.append(statement)
+        statements.append(replace(statement, is_returned=is_returned))
         sums |= dict.fromkeys(statement.targets, count)
         values += reversed([value for value in statement.targets if _can_go_on(value, first)])
     return statements, "numbers"
+
+
+def _link(draw, position, ops, x, sums):
+    """Draws a statement on `x`. Also returns how many ops have grown its results."""
+    before = len(draw.arguments)
+    op = draw.choice([op for op in ops if op.takes(x)] or [moving.reshape])
+    source, count = op.write(draw, x), sums + (op.effect == "grows")
+    if op.effect == "grows" and x.dtype in SHORT_FLOATS:
+        source = f"jax.tree.map(tame, (lambda {x}: {source})(tame({x})))"
+    elif count == 3:
+        source, count = f"jax.tree.map(tame, {source})", 0
+    statement = _statement(draw, position, op.name, source, x)
+    # The gradient of a broadcast or of a padding value is a sum over the whole result.
+    most = SHORT_FLOATS.get(x.dtype, math.inf) if draw.is_differentiated else math.inf
+    if any(value.size > most for value in statement.targets):
+        del draw.arguments[before:]
+        return _link(draw, position, [*ops, moving.reshape], x, sums)
+    return statement, count
 
 
 def _can_go_on(value, first):

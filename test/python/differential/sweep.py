@@ -23,6 +23,7 @@ COLUMNS = {
     "crash": "crashed",
     "hang": "hung",
     "error": "not judged",
+    "solved": "by solver",
     "xla": "also on XLA",
 }
 
@@ -92,6 +93,7 @@ class Sweep:
             counts = self.counts[generator]
             counts.update(map(verdict_of, faults))
             counts.update(programs=len(cases), right=len(cases) - len(faults))
+            counts.update(solved=sum(case.solve for case in cases))
             counts.update(xla=sum(isinstance(case, JaxCase) and case.on_xla for case in cases))
             if counts["programs"] % 500 < len(cases):
                 progress = f"{counts['right']} of {counts['programs']} right"

@@ -16,6 +16,11 @@ class LinalgCase(Case):
     def body(self):
         return "\n".join(statement.source for statement in self.statements)
 
+    @property
+    def flag(self):
+        """What `dtensor-run` needs beside the files."""
+        return f"--partition-options=solve={str(self.solve).lower()}"
+
     def inputs(self):
         return [eval(argument.source, vars(scope)) for argument in self.arguments]
 
@@ -25,7 +30,7 @@ class LinalgCase(Case):
     def save(self, stem, notes):
         """Writes the program, under the lines of `notes` and its command, and its arguments."""
         path, inputs = stem.with_suffix(".mlir"), stem.with_suffix(".npz")
-        notes = [*notes, f"build/bin/dtensor-run --print --inputs {inputs} {path}"]
+        notes = [*notes, f"build/bin/dtensor-run --print {self.flag} --inputs {inputs} {path}"]
         path.write_text("".join(f"// {line}\n" for line in notes) + self.script())
         np.savez(inputs, *self.inputs())
         return path

@@ -39,7 +39,7 @@ def _results_of(cases, folder):
     source, inputs, outputs = (folder / name for name in ("ours.mlir", "in.npz", "out.npz"))
     np.savez(inputs, *(array for case in cases for array in case.inputs()))
     source.write_text(module(cases))
-    call([RUN, source, "--inputs", inputs, "--outputs", outputs])
+    call([RUN, source, cases[0].flag, "--inputs", inputs, "--outputs", outputs])
     with np.load(outputs) as saved:
         arrays = [saved[f"arr_{index}"] for index in range(len(saved))]
     # NumPy saves `bf16` as raw bytes.

@@ -1,10 +1,9 @@
 """The cases of a seed, in batches that share a mesh."""
 
 import contextlib
-import random
 
 from ..case import Statement
-from ..draw import MESHES
+from ..draw import mesh_and_solver
 from ..op import ops_of
 from . import control
 from .case import LinalgCase
@@ -29,11 +28,11 @@ FAMILIES = [chain_cases, short_cases]
 
 
 def _batch(family, seed, is_short):
-    mesh = random.Random(f"{family} {seed}").choice(MESHES)
-    return [_case(f"{family} {seed}.{index}", mesh, is_short) for index in range(BATCH)]
+    mesh, solve = mesh_and_solver(f"{family} {seed}")
+    return [_case(f"{family} {seed}.{index}", mesh, solve, is_short) for index in range(BATCH)]
 
 
-def _case(name, mesh, is_short):
+def _case(name, mesh, solve, is_short):
     draw = Writer(name, mesh)
     shape = draw.shape(draw.choice([1, 1, 2, 2, 2, 3, 3, 4]), MOST_FIRST_ELEMENTS)
     if len(shape) == 1 and draw.chance():
@@ -44,7 +43,7 @@ def _case(name, mesh, is_short):
     ops = draw.palette([op for op in OPS if op.takes(first)]) if is_short else OPS
     length = draw.randint(2, 3) if is_short else draw.randint(1, 5)
     statements = [_statement(draw, ops, position == length - 1) for position in range(length)]
-    return LinalgCase(name, mesh, tuple(draw.arguments), tuple(statements))
+    return LinalgCase(name, mesh, solve, tuple(draw.arguments), tuple(statements))
 
 
 def _statement(draw, ops, is_last):
