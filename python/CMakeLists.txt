@@ -9,7 +9,8 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/dtensor)
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS
-  dtensor/*.py dtensor/*.pyi dtensor/py.typed dtensor/importer dtensor/jax)
+  dtensor/*.py dtensor/*.pyi dtensor/py.typed dtensor/checking dtensor/importer
+  dtensor/jax)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

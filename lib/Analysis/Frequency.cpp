@@ -9,6 +9,7 @@
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -109,6 +110,11 @@ Frequency dtensor::getRegionFrequency(Region *region) {
     if (std::optional<Frequency> trips = getTripBound(loop))
       return {trips->times + (region == &loop.getBefore()), trips->isExact,
               trips->isBound};
+  // Values are taken to be finite.
+  if (auto branch = dyn_cast<scf::IfOp>(parent))
+    if (region == &branch.getThenRegion() &&
+        branch.getCondition().getDefiningOp<math::IsInfOp>())
+      return {0, /*isExact=*/false};
   return {1, /*isExact=*/false};
 }
 

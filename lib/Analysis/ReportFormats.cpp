@@ -232,7 +232,9 @@ std::string dtensor::summarize(const Report::Collective &collective) {
     text += (frequency.isBound ? ", at most " : ", ") +
             formatCount(frequency.times) + " times";
   if (!frequency.isExact && !frequency.isBound)
-    text += ", in a loop or a branch that is counted once";
+    text += frequency.times == 0
+                ? ", in a branch that is not expected to run"
+                : ", in a loop or a branch that is counted once";
   return text;
 }
 

@@ -100,6 +100,23 @@ static void unshareInitialValues(func::FuncOp function) {
   eraseDeadOps(function);
 }
 
+/// Upstream takes an init that the body does not read to be overwritten, and so
+/// drops its contents. Those must show where the op does not write, as in the
+/// odd elements under `(i) -> (2 * i)`. Gives each such op a copy of its own.
+static void keepUnwrittenElements(func::FuncOp function) {
+  function.walk([](linalg::LinalgOp op) {
+    OpBuilder builder(op);
+    for (OpOperand &init : op.getDpsInitsMutable()) {
+      auto type = dyn_cast<RankedTensorType>(init.get().getType());
+      if (type && !op.payloadUsesValueFromOperand(&init) &&
+          !op.getMatchingIndexingMap(&init).isPermutation() &&
+          !init.get().getDefiningOp<tensor::EmptyOp>())
+        init.set(bufferization::AllocTensorOp::create(
+            builder, op.getLoc(), type, ValueRange(), /*copy=*/init.get()));
+    }
+  });
+}
+
 /// Makes the arguments of `function` read-only buffers, and has it return
 /// buffers.
 static void bufferizeBoundary(func::FuncOp function) {
@@ -170,6 +187,7 @@ struct BufferizePass : dtensor::impl::BufferizeBase<BufferizePass> {
       if (failed(verifyCompilable(function)))
         return signalPassFailure();
       unshareInitialValues(function);
+      keepUnwrittenElements(function);
       bufferizeBoundary(function);
       if (failed(
               bufferization::runOneShotBufferize(function, options, state)) ||

@@ -19,6 +19,9 @@ add_dtensor_library(DTensorCodegen
   PackContractions.cpp
   PlanArena.cpp
   PollLoops.cpp
+  Reference/CopiesToLinalg.cpp
+  Reference/LowerPlainly.cpp
+  Reference/WidenFloats.cpp
   RegionBuffers.cpp
   SinkWaits.cpp
   UnfoldWindows.cpp

@@ -6,6 +6,7 @@
 
 #include "Gemm.h"
 #include "dtensor/Codegen/Passes.h"
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
 #include "dtensor/Utils/Buffers.h"
 #include "dtensor/Utils/Indices.h"
 
@@ -33,6 +34,14 @@ static Gemm::Loop takeBatch(Gemm &gemm) {
   Gemm::Loop batch = *best;
   gemm.outer.erase(best);
   return batch;
+}
+
+/// Whether the user has asked for more than the default precision of `op`.
+static bool forbidsTf32(Operation *op) {
+  auto levels = op->getAttrOfType<ArrayAttr>(DTensorDialect::kPrecisionAttr);
+  return op->hasAttr(DTensorDialect::kAlgorithmAttr) ||
+         (levels &&
+          llvm::is_contained(levels.getAsValueRange<StringAttr>(), "highest"));
 }
 
 static void lower(linalg::GenericOp op, Gemm gemm, SymbolTable &symbols,
@@ -65,7 +74,8 @@ static void lower(linalg::GenericOp op, Gemm gemm, SymbolTable &symbols,
   Type type = getElementTypeOrSelf(op.getOutputs()[0]);
   SmallVector<Value> arguments;
   if (onGpu)
-    arguments = {index(type.isF64()), index(batch.size)};
+    arguments = {index(type.isF64()), index(forbidsTf32(op)),
+                 index(batch.size)};
   arguments.append(
       {index(gemm.m.size), index(gemm.n.size), index(gemm.k.size)});
   auto addMatrix = [&](Gemm::Operand operand, const Gemm::Loop &rows,

@@ -8,10 +8,12 @@
 
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -87,6 +89,20 @@ static void expandExtreme(Operation *op) {
   op->erase();
 }
 
+/// Upstream has no lowering of `math.isinf`.
+static LogicalResult expandIsInf(math::IsInfOp op, PatternRewriter &rewriter) {
+  Location loc = op.getLoc();
+  Type type = op.getOperand().getType();
+  Value infinity = createScalarOrSplatConstant(
+      rewriter, loc, type,
+      APFloat::getInf(
+          cast<FloatType>(getElementTypeOrSelf(type)).getFloatSemantics()));
+  Value magnitude = math::AbsFOp::create(rewriter, loc, op.getOperand());
+  rewriter.replaceOpWithNewOp<arith::CmpFOp>(op, arith::CmpFPredicate::OEQ,
+                                             magnitude, infinity);
+  return success();
+}
+
 /// LLVM has no intrinsic for these, or MLIR would compute them imprecisely.
 static LogicalResult convertToLibm(ModuleOp module) {
   ConversionTarget target(*module.getContext());
@@ -101,16 +117,19 @@ static LogicalResult convertToLibm(ModuleOp module) {
 
 namespace {
 struct ExpandMathPass : dtensor::impl::ExpandMathBase<ExpandMathPass> {
+  using Base::Base;
+
   LogicalResult initialize(MLIRContext *context) override {
-    auto isApproximated = [](StringRef name) {
-      return name == math::ExpOp::getOperationName() ||
-             name == math::TanhOp::getOperationName();
+    auto isApproximated = [&](StringRef name) {
+      return approximates && (name == math::ExpOp::getOperationName() ||
+                              name == math::TanhOp::getOperationName());
     };
     RewritePatternSet set(context);
     populateMathF32ExpansionPatterns(set, isApproximated);
     populateMathPolynomialApproximationPatterns(set, isApproximated);
     math::populateExpansionPatterns(set, {"clampf"});
     arith::populateCeilFloorDivExpandOpsPatterns(set);
+    set.add(expandIsInf);
     patterns = std::move(set);
     return success();
   }

@@ -138,6 +138,7 @@ void KernelBuilder::build(RewriterBase &rewriter) {
       rewriter, loc, root.getResultTypes(), inputs, root.getOutputs(),
       getAllMaps(), root.getIteratorTypesArray());
   fused.getRegion().push_back(body.release());
+  copyPrecision(root, fused);
   rewriter.replaceOp(root, fused);
 }
 

@@ -24,8 +24,6 @@ namespace mlir::dtensor {
 using namespace mlir;
 using namespace mlir::dtensor;
 
-static bool isNarrowFloat(Type type) { return type.isBF16() || type.isF16(); }
-
 /// A gather is a generic that reads its table by index.
 static LogicalResult lowerGather(GatherOp op, PatternRewriter &rewriter) {
   Location loc = op.getLoc();
@@ -122,37 +120,8 @@ static void widenContraction(RewriterBase &rewriter, linalg::GenericOp op) {
       rewriter, loc, operands[2].getType(), ArrayRef(operands).drop_back(),
       operands[2], op.getIndexingMapsArray(), op.getIteratorTypesArray(),
       multiplyAdd);
+  copyPrecision(op, widened);
   rewriter.replaceOp(op, convert(widened.getResult(0), result));
-}
-
-/// Makes result `index` of `op` accumulate in f32, if it is a narrow sum.
-static void widenAccumulator(RewriterBase &rewriter, linalg::GenericOp op,
-                             unsigned index) {
-  OpOperand *init = op.getDpsInitOperand(index);
-  BlockArgument accumulator = op.getMatchingBlockArgument(init);
-  Value sum = op.getBody()->getTerminator()->getOperand(index);
-  Type narrow = accumulator.getType(), wide = rewriter.getF32Type();
-  if (!isNarrowFloat(narrow) ||
-      matchAccumulation(accumulator, sum) != Reduction::Sum)
-    return;
-
-  Location loc = op.getLoc();
-  rewriter.setInsertionPoint(op);
-  init->set(createFloatCast(rewriter, loc, init->get(), wide));
-  rewriter.setInsertionPoint(sum.getDefiningOp());
-  for (OpOperand &term : sum.getDefiningOp()->getOpOperands())
-    if (term.get() != accumulator)
-      term.set(arith::ExtFOp::create(rewriter, loc, wide, term.get()));
-  accumulator.setType(wide);
-  sum.setType(wide);
-
-  Value result = op.getResult(index);
-  auto users = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
-  result.setType(init->get().getType());
-  rewriter.setInsertionPointAfter(op);
-  Value rounded = createFloatCast(rewriter, loc, result, narrow);
-  for (OpOperand *use : users)
-    use->set(rounded);
 }
 
 /// An init that is only overwritten would keep its producer from being fused.
@@ -178,7 +147,8 @@ static void lowerStructured(RewriterBase &rewriter, linalg::LinalgOp named) {
   if (isSumOfProducts(op))
     return widenContraction(rewriter, op);
   for (unsigned index : llvm::seq(op->getNumResults()))
-    widenAccumulator(rewriter, op, index);
+    if (isNarrowSum(op, index))
+      widenSum(rewriter, op, index);
 }
 
 namespace {

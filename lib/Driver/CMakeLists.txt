@@ -8,6 +8,7 @@ add_dtensor_library(DTensorDriver
   NativeCode.cpp
   Prefixes.cpp
   Program.cpp
+  Reference.cpp
   Signature.cpp
   LINK DTensorPipelines DTensorRuntime)
 

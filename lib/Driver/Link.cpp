@@ -46,7 +46,7 @@ static SmallVector<std::string> getLibraryFlags(const LinkOptions &options) {
     addTransport("Nccl", config::kCudaLibraries);
 
   // libgcc has the two functions for bf16 only from version 13.
-  flags.append({getArchive("Runtime"),
+  flags.append({"-Wl,-u,dtensorTruncateFloatToBFloat16", getArchive("Runtime"),
                 "-Wl,--defsym=__truncsfbf2=dtensorTruncateFloatToBFloat16",
                 "-Wl,--defsym=__truncdfbf2=dtensorTruncateDoubleToBFloat16",
                 "-Wl,--as-needed", "-Wl,--enable-new-dtags"});

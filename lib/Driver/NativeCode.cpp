@@ -144,13 +144,16 @@ llvm::Expected<NativeCode> NativeCode::create(ModuleOp source,
     entries.push_back(module.getFunction(stage + kEntrySuffix.str()));
   llvm::Constant *table = llvm::ConstantStruct::getAnon(entries);
   module.getOrInsertGlobal(kTable, table->getType())->setInitializer(table);
-  optimize(module, **machine);
+  if (options.isPlain)
+    code.machine.setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
+  else
+    optimize(module, **machine);
   return code;
 }
 
 llvm::Expected<std::string>
 dtensor::emitObject(NativeCode code, const dtensor_runtime::Image &image,
-                    StringRef entry, bool isReference) {
+                    StringRef entry, dtensor_runtime::ImageRole role) {
   llvm::Module &module = *code.module;
   llvm::GlobalVariable *table = module.getNamedGlobal(NativeCode::kTable);
   table->setLinkage(llvm::GlobalValue::InternalLinkage);
@@ -162,7 +165,8 @@ dtensor::emitObject(NativeCode code, const dtensor_runtime::Image &image,
   b.SetInsertPoint(llvm::BasicBlock::Create(*code.context, "", constructor));
   std::string bytes = image.serialize();
   createCall(b, "dtensorAddImage",
-             {b.CreateGlobalString(entry), b.getInt64(isReference),
+             {b.CreateGlobalString(entry),
+              b.getInt64(llvm::to_underlying(role)),
               b.CreateGlobalString(bytes), b.getInt64(bytes.size()), table});
   b.CreateRetVoid();
   llvm::appendToGlobalCtors(module, constructor, /*Priority=*/65535);

@@ -47,7 +47,8 @@ llvm::Error jitCompile(NativeCode code, dtensor_runtime::Image &image);
 /// An object file that adds `image`, with `code`, to a stand-alone program.
 llvm::Expected<std::string> emitObject(NativeCode code,
                                        const dtensor_runtime::Image &image,
-                                       StringRef entry, bool isReference);
+                                       StringRef entry,
+                                       dtensor_runtime::ImageRole role);
 
 } // namespace mlir::dtensor
 

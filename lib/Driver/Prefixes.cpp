@@ -63,10 +63,11 @@ public:
   }
 
   std::pair<Image, Image> compileThrough(size_t op) override {
-    OwningOpRef<ModuleOp> prefix = module->clone();
-    if (op + 1 != getNumOps())
-      truncate(getFunction(*prefix), getOp(*prefix, op));
-    return unwrap(program.compileVariant(*prefix, options));
+    return unwrap(program.compileVariant(*cutAfter(op), options));
+  }
+
+  std::optional<Image> compileWideThrough(size_t op) override {
+    return unwrap(program.compileWideVariant(*cutAfter(op)));
   }
 
   std::string describe(size_t index) override {
@@ -78,6 +79,13 @@ public:
   }
 
 private:
+  OwningOpRef<ModuleOp> cutAfter(size_t op) {
+    OwningOpRef<ModuleOp> prefix = module->clone();
+    if (op + 1 != getNumOps())
+      truncate(getFunction(*prefix), getOp(*prefix, op));
+    return prefix;
+  }
+
   static Operation *getOp(ModuleOp module, size_t index) {
     return &*std::next(getFunction(module).front().begin(),
                        static_cast<ptrdiff_t>(index));

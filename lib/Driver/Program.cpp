@@ -29,8 +29,8 @@ using namespace mlir;
 using namespace mlir::dtensor;
 using dtensor_runtime::Image;
 
-static LogicalResult runPasses(ModuleOp module,
-                               function_ref<void(OpPassManager &)> build) {
+LogicalResult Program::runPasses(ModuleOp module,
+                                 function_ref<void(OpPassManager &)> build) {
   PassManager pm(module.getContext());
   build(pm);
   // Verifying once is enough to stop a wrong program, and much quicker.
@@ -193,6 +193,8 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
     if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
           if (extension.addLowering)
             extension.addLowering(pm);
+          if (options.isPlain)
+            return buildPlainPlanMemoryPipeline(pm);
           buildToLMHLOPipeline(pm, lowering);
           buildPlanMemoryPipeline(pm, lowering);
         })))
@@ -206,6 +208,8 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
     }
 
     if (failed(runPasses(*lowered, [&](OpPassManager &pm) {
+          if (options.isPlain)
+            return buildPlainEmitLLVMPipeline(pm);
           buildEmitLLVMPipeline(pm, lowering);
         })))
       return failure();
@@ -219,22 +223,6 @@ llvm::Expected<Image> Program::lower(ModuleOp module, StringRef entry,
   if (llvm::Error error = diagnose(build))
     return error;
   return image;
-}
-
-llvm::Expected<Image> Program::lowerReference(ModuleOp module, StringRef entry,
-                                              CodeOptions options, Emit emit) {
-  OwningOpRef<ModuleOp> reference = module.clone();
-  auto unpartition = [&] {
-    return runPasses(*reference, [](OpPassManager &pm) {
-      pm.addPass(createInlineCalls());
-      pm.addPass(createUnpartition());
-      buildExpansionPipeline(pm);
-    });
-  };
-  if (llvm::Error error = diagnose(unpartition))
-    return error;
-  options.target = dtensor_runtime::Target::Cpu;
-  return lower(*reference, entry, options, emit);
 }
 
 llvm::Expected<ProgramMemory> Program::getMemory(StringRef entry) {
@@ -252,10 +240,6 @@ llvm::Expected<ProgramMemory> Program::getMemory(StringRef entry) {
 llvm::Expected<Image> Program::compile(StringRef entry,
                                        const CodeOptions &options) {
   return lower(*local, entry, options, jitCompile);
-}
-
-llvm::Expected<Image> Program::compileReference(StringRef entry) {
-  return lowerReference(*global, entry, {}, jitCompile);
 }
 
 llvm::Expected<OwningOpRef<ModuleOp>> Program::isolate(StringRef entry) {
@@ -305,23 +289,27 @@ Program::compileVariant(ModuleOp variant, const CodeOptions &options) {
           lower(*partitioned, function.getName(), options, jitCompile)
               .moveInto(images.first))
     return error;
-  if (llvm::Error error =
-          lowerReference(variant, function.getName(), {}, jitCompile)
-              .moveInto(images.second))
+  if (llvm::Error error = lowerReference(variant, function.getName(), {},
+                                         /*isWide=*/false, jitCompile)
+                              .moveInto(images.second))
     return error;
   return images;
 }
 
 llvm::Expected<std::string> Program::emitObject(StringRef entry,
                                                 const CodeOptions &options,
-                                                bool ofReference) {
+                                                bool ofReference, bool isWide) {
   std::string object;
+  using dtensor_runtime::ImageRole;
+  ImageRole role = !ofReference ? ImageRole::Program
+                   : isWide     ? ImageRole::WideReference
+                                : ImageRole::Reference;
   auto emit = [&](NativeCode code, Image &image) {
-    return dtensor::emitObject(std::move(code), image, entry, ofReference)
+    return dtensor::emitObject(std::move(code), image, entry, role)
         .moveInto(object);
   };
   llvm::Expected<Image> image =
-      ofReference ? lowerReference(*global, entry, options, emit)
+      ofReference ? lowerReference(*global, entry, options, isWide, emit)
                   : lower(*local, entry, options, emit);
   if (!image)
     return image.takeError();

@@ -12,7 +12,6 @@
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Reductions.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -153,28 +152,12 @@ describeAll(func::FuncOp function, MeshAttr mesh, ArrayRef<int64_t> devices,
   return success();
 }
 
-static ElementType findCoarsestFloat(ArrayRef<func::FuncOp> functions) {
-  FloatType coarsest = Float64Type::get(functions.front()->getContext());
-  for (func::FuncOp function : functions) {
-    function->walk([&](arith::ArithFastMathInterface op) {
-      for (Type type : op->getResultTypes()) {
-        auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
-        if (real && real.getFPMantissaWidth() < coarsest.getFPMantissaWidth())
-          coarsest = real;
-      }
-    });
-  }
-  return getRuntimeType(coarsest, /*isUnsigned=*/false)
-      .value_or(ElementType::BFloat16);
-}
-
 LogicalResult dtensor::describeSignature(ArrayRef<func::FuncOp> functions,
                                          Image &image) {
   FailureOr<Ranks> ranks = Ranks::get(functions.front());
   if (failed(ranks))
     return failure();
   image.devices = ranks->getDevices().vec();
-  image.coarsestFloat = findCoarsestFloat(functions);
   for (func::FuncOp function : functions) {
     image.arguments.resize(image.arguments.size() + function.getNumArguments());
     image.results.resize(image.results.size() + function.getNumResults());

@@ -7,9 +7,11 @@
 #include "LinalgCombiners.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -52,20 +54,55 @@ static Value createRealFlags(linalg::LinalgOp op, const LocalOp &local,
   return createElementwise(builder, loc, block, builder.getI1Type(), isReal);
 }
 
-/// Reduces the device's own `inputs`, without the inits, which must count only
-/// once. The body has no known identity, so each element and each result gets a
-/// flag that says whether it holds anything. That is associative too.
+/// The loops that a device may reduce before the gather. The elements combine
+/// in the order of the loops, and a block holds consecutive ones only from the
+/// last split loop on. So unless the body commutes, earlier loops must wait.
+static llvm::SmallBitVector findEarlyLoops(linalg::LinalgOp op,
+                                           const LocalOp &local) {
+  bool commutes = matchCommutativeOp(*op.getBlock());
+  llvm::SmallBitVector early(op.getNumLoops());
+  for (auto [loop, iterator] : llvm::enumerate(op.getIteratorTypesArray())) {
+    if (iterator != utils::IteratorType::reduction)
+      continue;
+    if (!commutes && !local.split[loop].empty())
+      early.reset();
+    early.set(loop);
+  }
+  return early;
+}
+
+/// Reduces the device's own `inputs` along the loops `early`, without the
+/// inits, which must count only once. The body has no known identity, so each
+/// element and each result gets a flag that says whether it holds anything.
+/// That is associative too. The results keep the order of the other dims.
 static ValueRange reduceBlock(linalg::LinalgOp op, const LocalOp &local,
-                              ValueRange inputs, ValueRange shapes) {
+                              ValueRange inputs,
+                              const llvm::SmallBitVector &early) {
   OpBuilder &builder = local.context.getBuilder();
   Location loc = op.getLoc();
-  SmallVector<Value> flaggedInputs(inputs), inits(shapes);
+  SmallVector<Value> flaggedInputs(inputs);
   flaggedInputs.push_back(createRealFlags(op, local, inputs.front()));
-  inits.push_back(createFilled(builder, loc,
-                               tensor::getMixedSizes(builder, loc, inits[0]),
-                               createZero(builder, loc, builder.getI1Type())));
-  SmallVector<AffineMap> maps(inits.size(), op.getIndexingMapsArray().front());
-  maps.append(inits.size(), op.getIndexingMapsArray().back());
+
+  AffineMap inputMap = op.getIndexingMapsArray().front();
+  SmallVector<unsigned> keptLoops;
+  SmallVector<OpFoldResult> sizes;
+  for (unsigned dim : llvm::seq(inputMap.getNumResults())) {
+    if (unsigned loop = inputMap.getDimPosition(dim); !early[loop]) {
+      keptLoops.push_back(loop);
+      sizes.push_back(builder.getIndexAttr(local.getBlockSize(loop)));
+    }
+  }
+  auto inits = llvm::map_to_vector(flaggedInputs, [&](Value input) {
+    return createFilled(builder, loc, sizes,
+                        createZero(builder, loc, getElementTypeOrSelf(input)));
+  });
+  SmallVector<AffineMap> maps(inits.size(), inputMap);
+  maps.append(inits.size(), AffineMap::getMultiDimMapWithTargets(
+                                op.getNumLoops(), keptLoops, op.getContext()));
+  SmallVector<utils::IteratorType> iterators(op.getNumLoops(),
+                                             utils::IteratorType::reduction);
+  for (unsigned loop : keptLoops)
+    iterators[loop] = utils::IteratorType::parallel;
 
   // The copy's body reads the device's own form of what the op's body captures.
   Operation *copy = local.clone();
@@ -85,9 +122,9 @@ static ValueRange reduceBlock(linalg::LinalgOp op, const LocalOp &local,
     results.push_back(arith::OrIOp::create(b, soFar.back(), next.back()));
     linalg::YieldOp::create(b, results);
   };
-  auto own = linalg::GenericOp::create(
-      builder, loc, ValueRange(inits).getTypes(), flaggedInputs, inits, maps,
-      op.getIteratorTypesArray(), combine);
+  auto own =
+      linalg::GenericOp::create(builder, loc, ValueRange(inits).getTypes(),
+                                flaggedInputs, inits, maps, iterators, combine);
   own->setAttr(DTensorDialect::kAssociativeAttr, builder.getUnitAttr());
   copy->erase();
   return own.getResults().drop_back();
@@ -100,31 +137,29 @@ SmallVector<Value> dtensor::createExchangedReduction(linalg::LinalgOp op,
   size_t count = op->getNumResults();
   SmallVector<Value> inputs(ArrayRef(local.operands).take_front(count));
   SmallVector<Value> inits(ArrayRef(local.operands).take_back(count));
-  ValueRange own = reduceBlock(op, local, inputs, inits);
+  llvm::SmallBitVector early = findEarlyLoops(op, local);
+  ValueRange own = reduceBlock(op, local, inputs, early);
 
-  // The results stand in for the inputs, with an element for each block of a
-  // reduced dim that is not all padding.
+  // The results stand in for the inputs. Along a dim that has been reduced,
+  // they have an element for each block that is not all padding.
   AffineMap inputMap = op.getIndexingMapsArray().front(),
             resultMap = op.getIndexingMapsArray().back();
   Shape unit, gathered;
   Sharding split(inputMap.getNumResults());
-  SmallVector<int64_t> permutation;
   for (unsigned dim : llvm::seq(inputMap.getNumResults())) {
     unsigned loop = inputMap.getDimPosition(dim);
     int64_t block = local.getBlockSize(loop);
-    std::optional<unsigned> kept =
-        resultMap.getResultPosition(inputMap.getResult(dim));
-    unit.push_back(kept ? block : 1);
-    gathered.push_back(
-        kept ? block : getBlockSize(local.rule.factors[loop].size, block));
-    if (kept)
-      permutation.push_back(*kept);
-    else
-      split.dims[dim] = local.split[loop];
+    int64_t size = local.rule.factors[loop].size;
+    unit.push_back(early[loop] ? 1 : block);
+    if (resultMap.isFunctionOfDim(loop)) {
+      gathered.push_back(block);
+      continue;
+    }
+    gathered.push_back(early[loop] ? getBlockSize(size, block) : size);
+    split.dims[dim] = local.split[loop];
   }
   for (auto [input, result] : llvm::zip_equal(inputs, own)) {
-    Value part = createReshape(
-        builder, loc, createTranspose(builder, loc, result, permutation), unit);
+    Value part = createReshape(builder, loc, result, unit);
     input =
         AllGatherOp::create(builder,
                             addReason(loc, "no collective has this reducer, so "

@@ -6,6 +6,7 @@
 
 #include "Linear.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Scales.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -39,8 +40,52 @@ void dtensor::addLinearSets(OpRule &rule, Value result,
       // What the body itself computes may depend on the operand.
       bool isApart = other || scale.getParentBlock() != op->getBlock() ||
                      matchPattern(scale, m_Constant());
-      if (uses[side] && isApart && isHarmlessScale(scale, isDivision))
+      bool canBeGuarded = isa<arith::MulFOp>(op) && isRepeated(scale);
+      if (uses[side] && isApart &&
+          (isHarmlessScale(scale, isDivision) || canBeGuarded))
         rule.linearSets.push_back({uses[side]->getOperandNumber()});
     }
   }
+}
+
+void dtensor::guardScaledPart(LocalOp &local, const OpSplit &split) {
+  Operation *op = local.global;
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  auto product =
+      dyn_cast_if_present<arith::MulFOp>(structured ? structured.getBlock()
+                                                          ->getTerminator()
+                                                          ->getOperand(0)
+                                                          .getDefiningOp()
+                                                    : op);
+  if (!product)
+    return;
+  auto findOperand = [&](unsigned side) -> std::optional<unsigned> {
+    if (!structured)
+      return side;
+    auto argument = dyn_cast<BlockArgument>(product->getOperand(side));
+    if (argument && argument.getOwner() == structured.getBlock())
+      return argument.getArgNumber();
+    return std::nullopt;
+  };
+  unsigned carried = local.rule.linearSets[split.linearSet].front();
+  unsigned side = findOperand(0) == carried ? 1 : 0;
+  Value scale = product->getOperand(side);
+  if (isHarmlessScale(scale, /*isDivisor=*/false))
+    return;
+
+  OpBuilder &builder = local.context.getBuilder();
+  if (std::optional<unsigned> operand = findOperand(side))
+    scale = local.operands[*operand];
+  else if (Attribute constant = matchSplat(scale))
+    scale = createScalar(builder, op->getLoc(), constant, scale.getType());
+  else
+    scale = local.context.getLocal(scale, Layout());
+  Value &part = local.operands[carried];
+  auto reduce = [&](Location why) -> SmallVector<Value> {
+    return AllReduceOp::create(
+               builder, why, Reduction::Sum, part,
+               DeviceGroups(local.context.getMesh(), split.carried))
+        .getResults();
+  };
+  part = createScaleGuard(builder, op->getLoc(), scale, part, reduce).front();
 }

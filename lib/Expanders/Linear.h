@@ -7,7 +7,7 @@
 #ifndef DTENSOR_LIB_EXPANDERS_LINEAR_H
 #define DTENSOR_LIB_EXPANDERS_LINEAR_H
 
-#include "dtensor/Dialect/DTensor/OpRule.h"
+#include "dtensor/Expanders/RuleExpander.h"
 
 namespace mlir::dtensor {
 
@@ -16,6 +16,10 @@ namespace mlir::dtensor {
 /// rule's op a value is, if any.
 void addLinearSets(OpRule &rule, Value result,
                    function_ref<OpOperand *(Value)> getOperand);
+
+/// If `local` multiplies the partial sum that it carries by a number that may
+/// be infinite, makes that operand safe to scale.
+void guardScaledPart(LocalOp &local, const OpSplit &split);
 
 } // namespace mlir::dtensor
 

@@ -6,6 +6,7 @@
 
 #include "dtensor/Expanders/RuleExpander.h"
 
+#include "Linear.h"
 #include "SharedSums.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Indices.h"
@@ -180,6 +181,8 @@ void dtensor::expandByRule(
     local.operands.push_back(isUnread ? context.getLocalEmpty(operand, layout)
                                       : context.getLocal(operand, layout));
   }
+  if (!split.carried.empty())
+    guardScaledPart(local, split);
 
   SmallVector<Layout, 1> layouts;
   for (auto [index, type] : llvm::enumerate(op->getResultTypes())) {

@@ -16,6 +16,7 @@
 #include "mlir/Conversion/MathToFuncs/MathToFuncs.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -23,11 +24,7 @@ using namespace mlir;
 using namespace mlir::dtensor;
 
 static void addSimplification(OpPassManager &pm) {
-  // The search for dead blocks and arguments is slow, and would find none.
-  pm.addPass(createCanonicalizerPass(
-      GreedyRewriteConfig()
-          .setUseTopDownTraversal()
-          .setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled)));
+  pm.addPass(createSimplify());
   pm.addPass(createCSEPass());
 }
 
@@ -83,6 +80,8 @@ void dtensor::buildLayoutPipeline(OpPassManager &pm,
                                   const PartitionOptions &options,
                                   double memoryPrice) {
   addMeshSplitting(pm);
+  pm.addNestedPass<func::FuncOp>(
+      createWidenSums({options.mixedPrecisionReduce}));
   SolveLayoutsOptions solver{options.reorderFloatSums,
                              memoryPrice,
                              options.deviceFlops,
@@ -125,12 +124,16 @@ void dtensor::buildToStableHLOPipeline(OpPassManager &pm) {
   pm.addPass(createDTensorToStableHLO());
 }
 
-void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
-                                   const LoweringOptions &options) {
+static void addPreparation(OpPassManager &pm) {
   pm.addPass(createInlineCalls());
   pm.addPass(createCheckLimits());
   pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createScalarizeReducers());
+}
+
+void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
+                                   const LoweringOptions &options) {
+  addPreparation(pm);
 
   // Packing for collectives is built first, so that fusion sees it.
   OpPassManager &tensors = pm.nest<func::FuncOp>();
@@ -168,6 +171,18 @@ void dtensor::buildPlanMemoryPipeline(OpPassManager &pm,
   pm.addNestedPass<func::FuncOp>(createPlanArena());
 }
 
+static void addScalarLowering(OpPassManager &pm, bool approximates) {
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(createConvertComplexToStandardPass());
+  pm.addPass(createAvoidUnsoundFolds());
+  pm.addPass(createConvertMathToFuncs());
+  pm.addPass(createExpandMath({approximates}));
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createFinalizeLLVM());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+}
+
 void dtensor::buildEmitLLVMPipeline(OpPassManager &pm,
                                     const LoweringOptions &options) {
   pm.addPass(createContractionsToBlas({options.gpu}));
@@ -176,15 +191,27 @@ void dtensor::buildEmitLLVMPipeline(OpPassManager &pm,
   if (!options.gpu)
     pm.addPass(createPollLoops());
   pm.addPass(options.gpu ? createOutlineGpuKernels() : createOutlineKernels());
-  pm.addPass(memref::createExpandStridedMetadataPass());
-  pm.addPass(createLowerAffinePass());
-  pm.addPass(createConvertComplexToStandardPass());
-  pm.addPass(createAvoidUnsoundFolds());
-  pm.addPass(createConvertMathToFuncs());
-  pm.addPass(createExpandMath());
-  pm.addPass(createSCFToControlFlowPass());
-  pm.addPass(createFinalizeLLVM());
-  pm.addPass(createReconcileUnrealizedCastsPass());
+  addScalarLowering(pm, /*approximates=*/true);
+}
+
+void dtensor::buildPlainPlanMemoryPipeline(OpPassManager &pm) {
+  addPreparation(pm);
+  OpPassManager &tensors = pm.nest<func::FuncOp>();
+  tensors.addPass(createFlattenCollectives());
+  tensors.addPass(createConvertElementwiseToLinalgPass());
+  tensors.addPass(createLowerPlainly());
+  pm.addPass(createDTensorToLMHLO());
+  pm.addPass(createBufferize());
+  pm.addPass(createLMHLOToNCCL());
+  pm.addNestedPass<func::FuncOp>(createPlanArena());
+}
+
+void dtensor::buildPlainEmitLLVMPipeline(OpPassManager &pm) {
+  pm.addPass(createNCCLToRuntime());
+  pm.addPass(createPollLoops());
+  pm.addNestedPass<func::FuncOp>(createCopiesToLinalg());
+  pm.addPass(createConvertLinalgToLoopsPass());
+  addScalarLowering(pm, /*approximates=*/false);
 }
 
 void dtensor::registerPassesAndPipelines() {

@@ -88,15 +88,16 @@ void dtensorDownload(void *host, const void *device, int64_t size) {
   Endpoint::getCurrent().device.copy(host, device, size);
 }
 
-void dtensorDeviceGemm(int64_t isDouble, int64_t batch, int64_t m, int64_t n,
-                       int64_t k, void *a, int64_t aRow, int64_t aColumn,
-                       int64_t aBatch, void *b, int64_t bRow, int64_t bColumn,
-                       int64_t bBatch, void *c, int64_t cRow, int64_t cColumn,
-                       int64_t cBatch, int64_t accumulate) {
+void dtensorDeviceGemm(int64_t isDouble, int64_t forbidsTf32, int64_t batch,
+                       int64_t m, int64_t n, int64_t k, void *a, int64_t aRow,
+                       int64_t aColumn, int64_t aBatch, void *b, int64_t bRow,
+                       int64_t bColumn, int64_t bBatch, void *c, int64_t cRow,
+                       int64_t cColumn, int64_t cBatch, int64_t accumulate) {
   Gemm::Operand lhs{a, aRow, aColumn, aBatch}, rhs{b, bRow, bColumn, bBatch},
       result{c, cRow, cColumn, cBatch};
-  Endpoint::getCurrent().device.multiply(
-      {isDouble != 0, batch, m, n, k, lhs, rhs, result, accumulate != 0});
+  Endpoint::getCurrent().device.multiply({isDouble != 0, batch, m, n, k, lhs,
+                                          rhs, result, accumulate != 0,
+                                          forbidsTf32 != 0});
 }
 
 float dtensorTruncateFloatToBFloat16(float value) {

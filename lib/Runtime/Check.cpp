@@ -62,6 +62,22 @@ gatherAll(const std::vector<ShardedArray> &arrays) {
   return values;
 }
 
+/// The results of `version` for the arguments of `check`, each after `change`.
+static std::vector<HostArray>
+runChanged(const Check &check, Executable &version, uint64_t seed,
+           void (*change)(HostArray &, std::mt19937_64 &)) {
+  std::mt19937_64 engine(seed);
+  std::vector<ShardedArray> inputs = check.placeInputs(version);
+  for (size_t index = 0; index < inputs.size() && change; ++index) {
+    HostArray value = inputs[index].gather();
+    change(value, engine);
+    inputs[index] = ShardedArray(version.getWorld(),
+                                 version.getImage().arguments[index].spec,
+                                 value.buffer.data());
+  }
+  return gatherAll(version.consume(std::move(inputs)));
+}
+
 /// A result whose terms cancel, like the gradient of a bias before a
 /// normalization, is rounding noise and has no magnitude to measure against.
 /// Lets each result be off by a multiple of how far it moves when the last bits
@@ -74,45 +90,66 @@ static void allowForNoise(const Check &check, Executable &reference,
   double scale = 0;
   for (const HostArray &value : expected)
     scale = std::max(scale, getMagnitude(value));
-  std::mt19937_64 engine;
   for (int trial = 0; trial < numTrials; ++trial) {
-    std::vector<ShardedArray> inputs = check.placeInputs(reference);
-    for (size_t index = 0; index < inputs.size(); ++index) {
-      HostArray value = inputs[index].gather();
-      nudge(value, engine);
-      inputs[index] = ShardedArray(reference.getWorld(),
-                                   reference.getImage().arguments[index].spec,
-                                   value.buffer.data());
-    }
-    std::vector<ShardedArray> results = reference.consume(std::move(inputs));
+    std::vector<HostArray> results = runChanged(check, reference, trial, nudge);
     for (size_t index = 0; index < results.size(); ++index) {
       auto &[relative, absolute] = tolerances[index];
-      double noise = getDistance(results[index].gather(), expected[index]);
+      double noise = getDistance(results[index], expected[index]);
       absolute = std::max(absolute, std::min(margin * noise, relative * scale));
     }
   }
 }
 
-/// For each result of `outcome`, its fault, or an empty string.
+/// Lets each result be off by a multiple of the reference's own error, which
+/// `wide` shows. One sample of that may be small by chance, so every trial but
+/// the first takes slightly different arguments.
+static void allowForRounding(const Check &check, Executable &reference,
+                             Executable &wide, int trial,
+                             std::vector<Tolerance> &tolerances) {
+  constexpr double margin = 8;
+  auto *change = trial == 0 ? nullptr : perturb;
+  std::vector<HostArray> rounded = runChanged(check, reference, trial, change);
+  std::vector<HostArray> exact = runChanged(check, wide, trial, change);
+  for (size_t index = 0; index < tolerances.size(); ++index)
+    tolerances[index].absolute =
+        std::max(tolerances[index].absolute,
+                 margin * getDistance(rounded[index], exact[index]));
+}
+
+/// For each result of `outcome`, its fault, or an empty string. The wide
+/// reference is made only if there is a difference to explain.
 static std::vector<std::string>
-compare(const Check &check, const Outcome &outcome, Image referenceImage) {
+compare(const Check &check, const Outcome &outcome, Image referenceImage,
+        const std::function<std::optional<Image>()> &getWideImage) {
+  constexpr int maxWideTrials = 8;
   Executable reference(std::move(referenceImage));
-  std::vector<HostArray> expected =
-      gatherAll(reference.consume(check.placeInputs(reference)));
+  std::vector<HostArray> expected = runChanged(check, reference, 0, nullptr);
   bool isDefault = check.tolerance < 0;
-  double least = getDefaultTolerance(reference.getImage().coarsestFloat);
   std::vector<Tolerance> tolerances;
   for (const HostArray &value : expected)
-    tolerances.push_back({isDefault
-                              ? std::max(least, getDefaultTolerance(value.type))
-                              : check.tolerance});
+    tolerances.push_back(
+        {isDefault ? getDefaultTolerance(value.type) : check.tolerance});
 
-  std::vector<std::string> faults = outcome.compare(expected, tolerances);
-  if (!isDefault || std::all_of(faults.begin(), faults.end(),
-                                [](auto &fault) { return fault.empty(); }))
+  std::vector<std::string> faults;
+  auto agrees = [&] {
+    faults = outcome.compare(expected, tolerances);
+    return std::all_of(faults.begin(), faults.end(),
+                       [](auto &fault) { return fault.empty(); });
+  };
+  if (agrees() || !isDefault)
     return faults;
   allowForNoise(check, reference, expected, tolerances);
-  return outcome.compare(expected, tolerances);
+  if (agrees())
+    return faults;
+  if (std::optional<Image> wideImage = getWideImage()) {
+    Executable wide(std::move(*wideImage));
+    for (int trial = 0; trial < maxWideTrials; ++trial) {
+      allowForRounding(check, reference, wide, trial, tolerances);
+      if (agrees())
+        break;
+    }
+  }
+  return faults;
 }
 
 /// The first fault of what is live after `op`; empty if there is none.
@@ -121,7 +158,9 @@ static std::string findFault(const Check &check, Prefixes &prefixes,
   auto [image, referenceImage] = prefixes.compileThrough(op);
   Executable program(std::move(image));
   Outcome outcome(program.consume(check.placeInputs(program)));
-  for (std::string &fault : compare(check, outcome, std::move(referenceImage)))
+  for (std::string &fault :
+       compare(check, outcome, std::move(referenceImage),
+               [&] { return prefixes.compileWideThrough(op); }))
     if (!fault.empty())
       return std::move(fault);
   return "";
@@ -151,7 +190,8 @@ static std::string findCulprit(const Check &check, Prefixes &prefixes) {
 
 std::vector<std::string> Check::run(const Outcome &outcome) const {
   std::vector<std::string> faults =
-      compare(*this, outcome, source.getReference(entry));
+      compare(*this, outcome, source.getReference(entry),
+              [&] { return source.getWideReference(entry); });
   std::vector<std::string> lines;
   for (size_t index = 0; index < faults.size(); ++index)
     if (!faults[index].empty())

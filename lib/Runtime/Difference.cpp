@@ -59,6 +59,19 @@ void nudge(HostArray &array, std::mt19937_64 &engine) {
           static_cast<std::byte>(engine() % 2);
 }
 
+void perturb(HostArray &array, std::mt19937_64 &engine) {
+  std::uniform_real_distribution<double> factors(0.99, 1.01);
+  visit(array.type, [&](auto element) {
+    using T = decltype(element);
+    auto *data = reinterpret_cast<T *>(array.buffer.data());
+    for (size_t i = 0; i < array.getNumElements(); ++i) {
+      auto factor = static_cast<float>(factors(engine));
+      if constexpr (!std::is_integral_v<T>)
+        data[i] = T(static_cast<Widened<T>>(data[i]) * Widened<T>(factor));
+    }
+  });
+}
+
 /// The first element that differs, or the number of elements.
 static size_t findMismatch(const HostArray &got, const HostArray &want,
                            Tolerance tolerance) {
@@ -102,9 +115,9 @@ std::string findDifference(const HostArray &got, const HostArray &want,
 double getDefaultTolerance(ElementType type) {
   switch (type) {
   case ElementType::BFloat16:
-    return 5e-2;
+    return 2e-2;
   case ElementType::Float16:
-    return 1e-2;
+    return 2e-3;
   case ElementType::Float64:
   case ElementType::Complex128:
     return 1e-10;

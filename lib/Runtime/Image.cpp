@@ -58,7 +58,7 @@ struct Archive {
   }
   void visit(Image &image) {
     (*this)(image.arguments, image.results, image.stages, image.devices,
-            image.target, image.coarsestFloat, image.fingerprint);
+            image.target, image.fingerprint);
   }
 
   Move move;

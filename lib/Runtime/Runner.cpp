@@ -40,7 +40,7 @@ void RunOptions::addTo(CommandLine &line) {
            check);
   line.add("tolerance", "X",
            "For --check: the largest error, relative to the largest magnitude "
-           "in a result (default: by element type)",
+           "in a result (default: by how much that result rounds)",
            tolerance);
   line.add("bench", "Time repeated steps", bench);
 }
@@ -116,7 +116,11 @@ bool Runner::check(const std::string &entry, const Outcome &outcome) {
   Check check{source, entry,
               [&](const Executable &version) { return placeInputs(version); },
               options.tolerance};
+  size_t numEarlier = source.getRemarks().size();
   std::vector<std::string> lines = check.run(outcome);
+  std::vector<std::string> remarks = source.getRemarks();
+  for (size_t index = numEarlier; index < remarks.size(); ++index)
+    std::cerr << remarks[index] << "\n";
   for (const std::string &line : lines)
     std::cerr << line << "\n";
   out << (lines.empty() ? "check passed\n" : "check FAILED\n");

@@ -72,6 +72,7 @@ static void copyRuns(Runs &runs, std::byte *block, const std::byte *piece,
 void ShardedArray::fill(
     size_t pieceBytes,
     const std::function<const std::byte *(size_t, size_t)> &getPiece) {
+  origin = world->numberPlacement();
   Device &device = world->getDevice();
   std::map<size_t, Buffer> staged;
   std::vector<std::pair<Runs, std::byte *>> targets;

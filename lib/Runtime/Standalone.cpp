@@ -9,6 +9,7 @@
 #include "dtensor/Runtime/Runner.h"
 
 #include <algorithm>
+#include <array>
 
 using namespace dtensor_runtime;
 
@@ -38,7 +39,14 @@ public:
     return references[find(entry)].second;
   }
 
-  std::vector<std::pair<std::string, Image>> programs, references;
+  std::optional<Image> getWideReference(const std::string &entry) override {
+    if (wideReferences.empty())
+      return std::nullopt;
+    return wideReferences[find(entry)].second;
+  }
+
+  std::vector<std::pair<std::string, Image>> programs, references,
+      wideReferences;
 
 private:
   size_t find(const std::string &entry) {
@@ -58,13 +66,14 @@ private:
 };
 } // namespace
 
-void dtensorAddImage(const char *name, int64_t isReference, const char *bytes,
+void dtensorAddImage(const char *name, int64_t role, const char *bytes,
                      int64_t size, void *const *table) {
   Image image = Image::deserialize({bytes, static_cast<size_t>(size)});
   image.bind(table);
   LinkedImages &images = LinkedImages::get();
-  (isReference ? images.references : images.programs)
-      .emplace_back(name, std::move(image));
+  std::array lists{&images.programs, &images.references,
+                   &images.wideReferences};
+  lists.at(role)->emplace_back(name, std::move(image));
 }
 
 int main(int argc, char **argv) {

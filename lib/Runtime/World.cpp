@@ -40,12 +40,17 @@ std::vector<int64_t> World::findDissenters(uint64_t value) {
 uint64_t World::agreeOnCall(uint64_t token) {
   if (!isDistributed())
     return 0;
+  numPlacements = 0;
   if (std::vector<int64_t> others = findDissenters(token); !others.empty())
     throw Error(getLabel() + "it is not at the same call as " +
                 describeRanks(others) +
                 "; all ranks must run the same steps on the same arrays, and "
                 "gather the same arrays, in the same order");
   return ++numCalls;
+}
+
+uint64_t World::numberPlacement() {
+  return isDistributed() ? extendToken(~numCalls << 32, ++numPlacements) : 0;
 }
 
 void World::verifyProcessCount(const std::vector<int64_t> &devices) const {

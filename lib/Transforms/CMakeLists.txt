@@ -36,4 +36,6 @@ add_dtensor_library(DTensorTransforms
   Meshes/SplitMeshes.cpp
   Meshes/UndoMergeConst.cpp
   Meshes/VerifyTransfers.cpp
+  Simplify.cpp
+  WidenSums.cpp
   LINK DTensorAnalysis DTensorPlanner DTensorUtils)

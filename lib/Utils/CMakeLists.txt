@@ -6,5 +6,6 @@ add_dtensor_library(DTensorUtils
   Loops.cpp
   Normalize.cpp
   Reductions.cpp
+  Scales.cpp
   Tensors.cpp
   LINK DTensorDialect)

@@ -101,6 +101,31 @@ static void shortenSort(SortOp op) {
     result.setType(getTensorType(result).clone(shape));
 }
 
+/// Upstream crashes on a view that both drops unit dims and has a stride, as it
+/// tells the dropped dims by their strides. Gives such a slice all its dims,
+/// and leaves the change of rank to a reshape.
+static bool dropsDimsWithStride(OffsetSizeAndStrideOpInterface op,
+                                RankedTensorType piece) {
+  return !op.hasUnitStride() && piece.hasStaticShape() &&
+         getRank(piece) != op.getStaticSizes().size();
+}
+
+static void keepRank(RewriterBase &rewriter, tensor::ExtractSliceOp op) {
+  if (!dropsDimsWithStride(op, op.getType()))
+    return;
+  Value slice = tensor::ExtractSliceOp::create(
+      rewriter, op.getLoc(), op.getSource(), op.getMixedOffsets(),
+      op.getMixedSizes(), op.getMixedStrides());
+  rewriter.replaceOp(
+      op, createReshape(rewriter, op.getLoc(), slice, op.getType().getShape()));
+}
+
+static void keepRank(RewriterBase &rewriter, tensor::InsertSliceOp op) {
+  if (dropsDimsWithStride(op, op.getSourceType()))
+    op.getSourceMutable().assign(createReshape(
+        rewriter, op.getLoc(), op.getSource(), op.getStaticSizes()));
+}
+
 static void decomposeSoftmax(RewriterBase &rewriter, linalg::SoftmaxOp op) {
   if (!op.hasPureTensorSemantics())
     return;
@@ -117,6 +142,8 @@ void dtensor::normalizeOps(func::FuncOp function) {
         .Case([&](tensor::ExpandShapeOp op) { joinReshapes(rewriter, op); })
         .Case([&](tensor::GatherOp op) { convertGather(rewriter, op); })
         .Case([&](tensor::ScatterOp op) { convertScatter(rewriter, op); })
+        .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp>(
+            [&](auto op) { keepRank(rewriter, op); })
         .Case(shortenSort)
         .Case([&](linalg::SoftmaxOp op) { decomposeSoftmax(rewriter, op); });
   });

@@ -106,9 +106,8 @@ bool dtensor::isHarmlessScale(Value scale, bool isDivisor) {
 
   if (isDivisor)
     return false;
-  if (!isa<linalg::LinalgOp>(scale.getParentBlock()->getParentOp()) &&
-      isRepeated(scale))
-    return true;
+  if (auto parts = dyn_cast_if_present<ArrayAttr>(matchSplat(scale)))
+    return llvm::all_of(parts.getAsValueRange<FloatAttr>(), isHarmless);
 
   // A mask that was made of booleans.
   if (auto op = scale.getDefiningOp<linalg::GenericOp>();
@@ -283,4 +282,45 @@ Operation *dtensor::getProduct(linalg::LinalgOp op) {
 
 bool dtensor::isSumOfProducts(linalg::LinalgOp op) {
   return getProduct(op) != nullptr;
+}
+
+bool dtensor::isNarrowSum(linalg::LinalgOp op, unsigned index) {
+  if (op.getNumReductionLoops() == 0 || !op.hasPureTensorSemantics())
+    return false;
+  Value accumulator = op.getRegionOutputArgs()[index];
+  Value sum = op.getBlock()->getTerminator()->getOperand(index);
+  return isNarrowFloat(sum.getType()) &&
+         matchAccumulation(accumulator, sum) == Reduction::Sum;
+}
+
+void dtensor::widenSum(RewriterBase &rewriter, linalg::GenericOp op,
+                       unsigned index) {
+  Location loc = op.getLoc();
+  OpOperand *init = op.getDpsInitOperand(index);
+  BlockArgument accumulator = op.getMatchingBlockArgument(init);
+  Type narrow = accumulator.getType(), wide = rewriter.getF32Type();
+  Operation *sum = *accumulator.user_begin(), *product = getProduct(op);
+
+  rewriter.setInsertionPoint(op);
+  init->set(createFloatCast(rewriter, loc, init->get(), wide));
+  accumulator.setType(wide);
+
+  auto widenArithmetic = [&](Operation *scalar) {
+    rewriter.setInsertionPoint(scalar);
+    for (OpOperand &operand : scalar->getOpOperands())
+      if (operand.get().getType() != wide)
+        operand.set(arith::ExtFOp::create(rewriter, loc, wide, operand.get()));
+    scalar->getResult(0).setType(wide);
+  };
+  if (product && product->hasOneUse() && product->getParentOp() == op)
+    widenArithmetic(product);
+  widenArithmetic(sum);
+
+  Value result = op.getResult(index);
+  auto uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  result.setType(init->get().getType());
+  rewriter.setInsertionPointAfter(op);
+  Value rounded = createFloatCast(rewriter, loc, result, narrow);
+  for (OpOperand *use : uses)
+    use->set(rounded);
 }

@@ -8,6 +8,8 @@
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
 
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -156,6 +158,13 @@ Value dtensor::createFloatCast(OpBuilder &builder, Location loc, Value tensor,
     return convertScalarToDtype(nested, loc, elements[0], elementType,
                                 /*isUnsignedCast=*/false);
   };
+  // A constant stays evident, so that an identity is still seen to be one.
+  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(tensor)))
+    return createFilled(
+        builder, loc, tensor::getMixedSizes(builder, loc, tensor),
+        createScalar(builder, loc,
+                     FloatAttr::get(elementType, splat.getValueAsDouble()),
+                     elementType));
   return createElementwise(builder, loc, tensor, elementType, convert);
 }
 
@@ -237,6 +246,13 @@ bool dtensor::hasStaticTensors(Operation *op) {
          llvm::all_of(op->getResultTypes(), isStatic);
 }
 
+void dtensor::copyPrecision(Operation *from, Operation *to) {
+  for (StringRef name :
+       {DTensorDialect::kPrecisionAttr, DTensorDialect::kAlgorithmAttr})
+    if (Attribute value = from->getDiscardableAttr(name))
+      to->setDiscardableAttr(name, value);
+}
+
 linalg::GenericOp dtensor::generalize(RewriterBase &rewriter,
                                       linalg::LinalgOp op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(*op))
@@ -247,6 +263,7 @@ linalg::GenericOp dtensor::generalize(RewriterBase &rewriter,
       rewriter, op.getLoc(), op->getResultTypes(), op.getDpsInputs(),
       op.getDpsInits(), op.getIndexingMapsArray(), op.getIteratorTypesArray());
   generic.getRegion().takeBody(op->getRegion(0));
+  copyPrecision(op, generic);
   rewriter.replaceOp(op, generic);
   return generic;
 }

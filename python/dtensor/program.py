@@ -95,6 +95,7 @@ class Program:
             copies = [blocks.copy() for blocks in arguments]
             outputs = self._executable.run(copies, _ctrl_c_raises_here())
             limit = -1.0 if tolerance is None else tolerance
+            earlier = len(self._partitioned.remarks())
             judge(
                 self._original,
                 inputs,
@@ -103,6 +104,7 @@ class Program:
                 tolerance,
                 partial(self._executable.check, self._partitioned, arguments, limit),
             )
+            issue_warnings(self._partitioned.remarks()[earlier:])
 
     @cached_property
     def _executable(self) -> _native.Executable:

@@ -42,9 +42,11 @@ static void writeProgram(Program &program, const Options &options) {
     entries = program.getEntries();
   for (const std::string &entry : entries) {
     objects.push_back(unwrap(program.emitObject(entry, options.source.code)));
-    if (options.hasReference)
-      objects.push_back(unwrap(program.emitObject(entry, options.source.code,
-                                                  /*ofReference=*/true)));
+    if (!options.hasReference)
+      continue;
+    for (bool isWide : {false, true})
+      objects.push_back(unwrap(program.emitObject(
+          entry, options.source.code, /*ofReference=*/true, isWide)));
   }
   check(linkProgram(objects, options.output, options.link));
 }
@@ -82,9 +84,14 @@ static bool compile(int argc, char **argv) {
       (llvm::sys::path::parent_path(tool) + "/../lib").str();
 
   std::unique_ptr<Program> program = options.source.load();
-  for (const std::string &remark : program->getRemarks())
-    llvm::errs() << remark << "\n";
+  size_t numPrinted = 0;
+  auto printRemarks = [&] {
+    for (; numPrinted < program->getRemarks().size(); ++numPrinted)
+      llvm::errs() << program->getRemarks()[numPrinted] << "\n";
+  };
+  printRemarks();
   (options.emitsPtx ? writePtx : writeProgram)(*program, options);
+  printRemarks();
   return true;
 }
 

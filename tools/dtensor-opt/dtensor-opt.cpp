@@ -85,6 +85,8 @@ int main(int argc, char **argv) {
   llvm::Error error = run(input, output, registry, config);
   if (!error)
     return EXIT_SUCCESS;
+  if (error.isA<llvm::FileError>())
+    llvm::errs() << "error: cannot write ";
   // The diagnostics of the passes have been printed already.
   if (std::string message = toString(std::move(error)); !message.empty())
     llvm::errs() << message << "\n";

@@ -14,7 +14,8 @@ namespace mlir::dtensor {
 struct Frequency {
   double times = 1;
   /// False if a branch, or a loop of unknown length, was counted once, or a
-  /// loop was counted at its bound.
+  /// loop was counted at its bound. A branch that is taken only for an infinite
+  /// number counts as never run.
   bool isExact = true;
   /// Whether a loop that may end early was counted at its bound.
   bool isBound = false;

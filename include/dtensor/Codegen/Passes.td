@@ -177,6 +177,10 @@ def ExpandMath : Pass<"dtensor-expand-math", "ModuleOp"> {
     that no integer can hold converts to some number rather than to poison.
     `maxnumf` and `minnumf` become comparisons, which LLVM vectorizes correctly.
   }];
+  let options = [
+    Option<"approximates", "approximate", "bool", "true",
+           "Use the polynomials, and not the C library">
+  ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect",
     "::mlir::arith::ArithDialect",
@@ -184,6 +188,34 @@ def ExpandMath : Pass<"dtensor-expand-math", "ModuleOp"> {
     "::mlir::math::MathDialect",
     "::mlir::vector::VectorDialect"
   ];
+}
+
+def LowerPlainly : Pass<"dtensor-lower-plainly", "func::FuncOp"> {
+  let summary = "Lower the ops that upstream cannot bufferize, for a reference";
+  let description = [{
+    Gathers, scatters, sorts and scans become the simplest loops that fit their
+    definitions. A sort takes quadratic time. Sums of `bf16` or `f16` are made to
+    accumulate in `f32`, as in the program that is checked.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def CopiesToLinalg : Pass<"dtensor-copies-to-linalg", "func::FuncOp"> {
+  let summary = "Restate memref.copy as linalg.copy, for a reference";
+  let description = [{
+    Upstream lowers a strided `memref.copy` to a call of its own runtime, and a
+    `linalg.copy` to loops.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
+def WidenFloats : Pass<"dtensor-widen-floats", "func::FuncOp"> {
+  let summary = "Compute in f64, to measure how much a reference rounds";
+  let description = [{
+    Every `bf16`, `f16` and `f32` becomes an `f64`, in complex numbers too. The
+    signature, constants and bit casts keep their types, and get conversions.
+  }];
+  let dependentDialects = kComputeDialects;
 }
 
 def FinalizeLLVM : Pass<"dtensor-finalize-llvm", "ModuleOp"> {

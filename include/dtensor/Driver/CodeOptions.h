@@ -25,6 +25,8 @@ struct CodeOptions {
   /// Whether each rank will be a thread. Too many are then refused before any
   /// code is made.
   bool isForThreads = false;
+  /// Whether to make upstream's plain loops for the CPU, with no optimization.
+  bool isPlain = false;
 };
 
 } // namespace mlir::dtensor

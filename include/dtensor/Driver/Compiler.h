@@ -40,6 +40,10 @@ public:
   dtensor_runtime::Image getReference(const std::string &entry) override {
     return unwrap(program.compileReference(entry));
   }
+  std::optional<dtensor_runtime::Image>
+  getWideReference(const std::string &entry) override {
+    return unwrap(program.compileReference(entry, /*isWide=*/true));
+  }
   std::unique_ptr<dtensor_runtime::Prefixes>
   getPrefixes(const std::string &entry) override;
 

@@ -63,8 +63,12 @@ public:
   compile(StringRef entry = "", const CodeOptions &options = {});
 
   /// Compiles what `entry` must agree with: a global function on one device, or
-  /// a per-device function with no optimization.
-  llvm::Expected<dtensor_runtime::Image> compileReference(StringRef entry = "");
+  /// a per-device function as it is, in plain loops. A program that is too
+  /// large for those gets the usual code, and a warning among the remarks. A
+  /// *wide* reference computes in `f64`, and so shows how much the other one
+  /// rounds.
+  llvm::Expected<dtensor_runtime::Image> compileReference(StringRef entry = "",
+                                                          bool isWide = false);
 
   /// A copy of the global function `entry` alone, with its calls inlined and,
   /// on one mesh, its layouts chosen. Null for a per-device function.
@@ -74,11 +78,13 @@ public:
   /// has; and its reference.
   llvm::Expected<std::pair<dtensor_runtime::Image, dtensor_runtime::Image>>
   compileVariant(ModuleOp variant, const CodeOptions &options);
+  llvm::Expected<dtensor_runtime::Image> compileWideVariant(ModuleOp variant);
 
   /// The contents of an object file for `linkProgram`.
   llvm::Expected<std::string> emitObject(StringRef entry,
                                          const CodeOptions &options,
-                                         bool ofReference = false);
+                                         bool ofReference = false,
+                                         bool isWide = false);
   llvm::Expected<std::string> emitPtx(StringRef entry,
                                       const CodeOptions &options);
 
@@ -86,6 +92,9 @@ private:
   /// Takes the code of an image.
   using Emit = function_ref<llvm::Error(NativeCode, dtensor_runtime::Image &)>;
   explicit Program(Extension extension);
+
+  static LogicalResult runPasses(ModuleOp module,
+                                 function_ref<void(OpPassManager &)> build);
 
   /// Runs `action`, and turns the diagnostics of its failure into an error.
   llvm::Error diagnose(function_ref<LogicalResult()> action);
@@ -100,7 +109,7 @@ private:
   llvm::Expected<dtensor_runtime::Image> lowerReference(ModuleOp module,
                                                         StringRef entry,
                                                         CodeOptions options,
-                                                        Emit emit);
+                                                        bool isWide, Emit emit);
 
   Extension extension;
   PartitionOptions partitionOptions;

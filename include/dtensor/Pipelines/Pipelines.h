@@ -109,6 +109,11 @@ void buildPlanMemoryPipeline(OpPassManager &pm, const LoweringOptions &options);
 /// The second half of `--dtensor-to-llvm`.
 void buildEmitLLVMPipeline(OpPassManager &pm, const LoweringOptions &options);
 
+/// As `--dtensor-to-lmhlo` and the two halves above, for a reference. Nothing
+/// is simplified or fused, and upstream turns each op into loops of its own.
+void buildPlainPlanMemoryPipeline(OpPassManager &pm);
+void buildPlainEmitLLVMPipeline(OpPassManager &pm);
+
 /// A module of copies of `functions`, named `stage.0` and so on, and of what
 /// else they could refer to.
 OwningOpRef<ModuleOp> extractStages(ArrayRef<func::FuncOp> functions);

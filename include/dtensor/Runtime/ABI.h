@@ -51,15 +51,15 @@ void *dtensorUpload(const void *constant, int64_t size);
 /// Waits for the device, and copies from it.
 void dtensorDownload(void *host, const void *device, int64_t size);
 /// As `dtensorSgemm`, for a batch; each matrix has a third stride for that.
-void dtensorDeviceGemm(int64_t isDouble, int64_t batch, int64_t m, int64_t n,
-                       int64_t k, void *a, int64_t aRow, int64_t aColumn,
-                       int64_t aBatch, void *b, int64_t bRow, int64_t bColumn,
-                       int64_t bBatch, void *c, int64_t cRow, int64_t cColumn,
-                       int64_t cBatch, int64_t accumulate);
+void dtensorDeviceGemm(int64_t isDouble, int64_t forbidsTf32, int64_t batch,
+                       int64_t m, int64_t n, int64_t k, void *a, int64_t aRow,
+                       int64_t aColumn, int64_t aBatch, void *b, int64_t bRow,
+                       int64_t bColumn, int64_t bBatch, void *c, int64_t cRow,
+                       int64_t cColumn, int64_t cBatch, int64_t accumulate);
 
 /// Each object of a stand-alone program calls this as the program starts, with
-/// what `Image::deserialize` and `Image::bind` take.
-void dtensorAddImage(const char *name, int64_t isReference, const char *bytes,
+/// an `ImageRole` and what `Image::deserialize` and `Image::bind` take.
+void dtensorAddImage(const char *name, int64_t role, const char *bytes,
                      int64_t size, void *const *table);
 
 /// `C = A * B`, or `C += A * B` if `accumulate`. Each matrix comes with the

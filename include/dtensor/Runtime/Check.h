@@ -44,8 +44,8 @@ struct Check {
   std::string entry;
   /// Places the same arguments for any version of the program.
   std::function<std::vector<ShardedArray>(const Executable &)> placeInputs;
-  /// Relative. If negative, it follows the types that the program computes in,
-  /// and allows for results that are mere rounding noise.
+  /// Relative. If negative, it follows the type of each result, and how much
+  /// that result rounds.
   double tolerance;
 };
 

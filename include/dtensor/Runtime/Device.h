@@ -26,6 +26,8 @@ struct Gemm {
   int64_t batch, m, n, k;
   Operand a, b, c;
   bool accumulates;
+  /// Whether the program asks for full precision, whatever `DTENSOR_TF32` says.
+  bool forbidsTf32 = false;
 };
 
 /// Where a process keeps its blocks. Work is done in the order in which it is

@@ -36,6 +36,9 @@ double getDistance(const HostArray &lhs, const HostArray &rhs);
 /// Changes the last bit of about half the floats that are finite and not zero.
 void nudge(HostArray &array, std::mt19937_64 &engine);
 
+/// Changes each float by up to 1%, so that all roundings fall anew.
+void perturb(HostArray &array, std::mt19937_64 &engine);
+
 } // namespace dtensor_runtime
 
 #endif // DTENSOR_RUNTIME_DIFFERENCE_H

@@ -22,6 +22,9 @@ enum class Target {
   EmulatedCuda
 };
 
+/// What an image in a stand-alone program is there for.
+enum class ImageRole { Program, Reference, WideReference };
+
 /// All that is needed to run a program: its code, and how to feed it.
 struct Image {
   using Function = void (*)(std::byte **buffers);
@@ -61,8 +64,6 @@ struct Image {
   /// The device of each rank, ascending.
   std::vector<int64_t> devices;
   Target target = Target::Cpu;
-  /// The least precise type that the program rounds a float to.
-  ElementType coarsestFloat = ElementType::Float64;
   /// A hash of the program, by which processes see that they run the same.
   uint64_t fingerprint = 0;
 

@@ -20,6 +20,10 @@ public:
   /// The program that stops after `op` and returns all that is still needed
   /// there; and its reference.
   virtual std::pair<Image, Image> compileThrough(size_t op) = 0;
+  /// The wide reference of that program, if there is one.
+  virtual std::optional<Image> compileWideThrough(size_t op) {
+    return std::nullopt;
+  }
   /// Like "'linalg.matmul' at model.py:12:4".
   virtual std::string describe(size_t op) = 0;
 };
@@ -35,6 +39,10 @@ public:
   virtual Image getImage(const std::string &entry) = 0;
   /// What `entry` must agree with. It runs on the CPU.
   virtual Image getReference(const std::string &entry) = 0;
+  /// The reference with its floats in `f64`, if there is such a one.
+  virtual std::optional<Image> getWideReference(const std::string &entry) {
+    return std::nullopt;
+  }
   /// Null if `entry` cannot be cut short.
   virtual std::unique_ptr<Prefixes> getPrefixes(const std::string &entry) {
     return nullptr;

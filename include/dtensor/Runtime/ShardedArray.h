@@ -71,8 +71,7 @@ private:
   World *world;
   std::shared_ptr<const TensorSpec> spec;
   std::vector<Buffer> blocks;
-  /// Tells the results of steps apart, in the same way in every process. It is
-  /// zero for an array that came from the host.
+  /// Tells arrays apart, in the same way in every process.
   uint64_t origin = 0;
 };
 

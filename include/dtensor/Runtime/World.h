@@ -56,6 +56,10 @@ public:
   /// same on all.
   uint64_t agreeOnCall(uint64_t token);
 
+  /// A number for an array that comes from the host. It is the same on all
+  /// processes that have placed equally many since their last call.
+  uint64_t numberPlacement();
+
 protected:
   /// Throws unless there is a process for each of `devices`.
   void verifyProcessCount(const std::vector<int64_t> &devices) const;
@@ -63,7 +67,7 @@ protected:
   int64_t process = 0, numProcesses = 1;
 
 private:
-  uint64_t numCalls = 0;
+  uint64_t numCalls = 0, numPlacements = 0;
 };
 
 /// Mixes `value` into `token`, in the same way in every process.

@@ -15,6 +15,7 @@ defvar kLocalDialects = [
   "::mlir::complex::ComplexDialect",
   "::mlir::dtensor::DTensorDialect",
   "::mlir::linalg::LinalgDialect",
+  "::mlir::math::MathDialect",
   "::mlir::scf::SCFDialect",
   "::mlir::tensor::TensorDialect"
 ];
@@ -31,6 +32,30 @@ def AvoidUnsoundFolds : Pass<"dtensor-avoid-unsound-folds"> {
     "::mlir::arith::ArithDialect",
     "::mlir::math::MathDialect"
   ];
+}
+
+def Simplify : Pass<"dtensor-simplify"> {
+  let summary = "Canonicalize, with a chosen list of upstream's patterns";
+  let description = [{
+    This is `--canonicalize` without the patterns that nobody here has read and
+    tested, of which some give wrong values. A pattern that upstream adds stays
+    off until it is listed. The `fold` hooks of ops all run.
+  }];
+}
+
+def WidenSums : Pass<"dtensor-widen-sums", "func::FuncOp"> {
+  let summary = "Accumulate sums of f16 in f32, before they are split";
+  let description = [{
+    A device's part of a sum may overflow `f16` although the whole does not. So
+    a structured op, a scatter or a scan that sums in `f16` is made to sum in
+    `f32`, and is followed by a truncation. Its parts then travel in `f32`, and
+    the solver prices that.
+  }];
+  let options = [
+    Option<"bf16Products", "bf16-products", "bool", "false",
+           "Do the same for sums of products in bf16">
+  ];
+  let dependentDialects = kLocalDialects;
 }
 
 def CheckLimits : Pass<"dtensor-check-limits", "ModuleOp"> {

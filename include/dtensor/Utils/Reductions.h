@@ -9,7 +9,7 @@
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
 
-#include "mlir/Dialect/Linalg/IR/LinalgInterfaces.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::dtensor {
 
@@ -27,8 +27,8 @@ std::optional<Reduction> getMaskingReduction(Type elementType);
 
 /// Whether the parts of a sum may each be multiplied, or divided, by `scale`.
 /// Parts that are zero or differ in sign sum to NaN where the whole would give
-/// an infinity. So a float must be evidently finite, and a divisor not zero; or
-/// be one factor for all elements, which leaves none finite if it is not.
+/// an infinity. So a float must be evidently finite, and a divisor not zero.
+/// For one number that is not, see `createScaleGuard`.
 bool isHarmlessScale(Value scale, bool isDivisor);
 
 /// Whether reducing a value with itself gives that value.
@@ -68,6 +68,15 @@ bool isSumOfProducts(linalg::LinalgOp op);
 
 /// The multiplication in the body of such an op; null for any other.
 Operation *getProduct(linalg::LinalgOp op);
+
+inline bool isNarrowFloat(Type type) { return type.isBF16() || type.isF16(); }
+
+/// Whether `op` computes its result `index` as a sum in a 16-bit float.
+bool isNarrowSum(linalg::LinalgOp op, unsigned index);
+
+/// Makes `op` hold such a sum in `f32`, and rounds it once afterwards. In a sum
+/// of products, the products are not rounded either.
+void widenSum(RewriterBase &rewriter, linalg::GenericOp op, unsigned index);
 
 } // namespace mlir::dtensor
 

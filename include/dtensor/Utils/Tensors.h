@@ -79,6 +79,9 @@ Value createInsertAlong(OpBuilder &builder, Location loc, Value piece,
 /// shape.
 bool hasStaticTensors(Operation *op);
 
+/// Gives `to` the `dtensor.precision` and the `dtensor.algorithm` of `from`.
+void copyPrecision(Operation *from, Operation *to);
+
 /// Replaces a structured op by the equivalent `linalg.generic`.
 linalg::GenericOp generalize(RewriterBase &rewriter, linalg::LinalgOp op);
 

@@ -29,13 +29,12 @@ static void checkBlas(cublasStatus_t status) {
 }
 
 CudaDevice::CudaDevice(int ordinal)
-    : Device(/*onHost=*/false), ordinal(ordinal) {
+    : Device(/*onHost=*/false), ordinal(ordinal),
+      allowsTf32(getNumberFromEnvironment({"DTENSOR_TF32"}, 0) != 0) {
   activate();
   checkCuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   checkBlas(cublasCreate(&blas));
   checkBlas(cublasSetStream(blas, stream));
-  if (getNumberFromEnvironment({"DTENSOR_TF32"}, 0) != 0)
-    checkBlas(cublasSetMathMode(blas, CUBLAS_TF32_TENSOR_OP_MATH));
 
   // Each step allocates its results, so freed memory stays in the pool.
   cudaMemPool_t pool = nullptr;
@@ -126,6 +125,9 @@ static void multiplyWith(Routine routine, cublasHandle_t blas,
 }
 
 void CudaDevice::multiply(const Gemm &gemm) {
+  checkBlas(cublasSetMathMode(blas, allowsTf32 && !gemm.forbidsTf32
+                                        ? CUBLAS_TF32_TENSOR_OP_MATH
+                                        : CUBLAS_DEFAULT_MATH));
   if (gemm.isDouble)
     multiplyWith<double>(cublasDgemmStridedBatched, blas, gemm);
   else

@@ -34,6 +34,7 @@ public:
 
 private:
   int ordinal;
+  bool allowsTf32;
   cudaStream_t stream = nullptr;
   cublasHandle_t blas = nullptr;
 };

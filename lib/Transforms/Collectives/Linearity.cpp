@@ -49,6 +49,24 @@ Value dtensor::lookThroughBody(Value value) {
   return value;
 }
 
+/// Whether the owner of `use` multiplies a whole tensor by one real number,
+/// which can then be tested at run time. In the body of a structured op, this
+/// must be all that is done with that tensor.
+static bool isScaledByOneNumber(OpOperand &use) {
+  auto product = dyn_cast<arith::MulFOp>(use.getOwner());
+  if (!product)
+    return false;
+  Value scale =
+      lookThroughBody(product->getOperand(1 - use.getOperandNumber()));
+  Value scaled = lookThroughBody(use.get());
+  if (auto op = dyn_cast<linalg::LinalgOp>(product->getParentOp()))
+    if (scaled == use.get() || !use.get().hasOneUse() ||
+        llvm::count(op->getOperands(), scaled) != 1 ||
+        scale.getParentBlock() == op.getBlock())
+      return false;
+  return isRepeated(scale);
+}
+
 /// Whether `parameter` is the same for all the elements that `op` works on.
 static bool isSameForAllElements(Operation *op, Value parameter) {
   auto structured = dyn_cast<linalg::LinalgOp>(op->getParentOp());
@@ -143,7 +161,7 @@ Obstacle Linearity::checkUse(OpOperand &use) const {
   Value scale = op->getOperand(isFirst ? 1 : 0);
   if (Obstacle obstacle = checkParameters(op, scale))
     return obstacle;
-  if (!isHarmlessScale(scale, isDivision))
+  if (!isHarmlessScale(scale, isDivision) && !isScaledByOneNumber(use))
     return "a scale may be infinite, or a divisor zero";
   return std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include "Batches.h"
 #include "Terms.h"
 #include "dtensor/Utils/Loops.h"
+#include "dtensor/Utils/Reductions.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -33,6 +34,7 @@ private:
   bool changes(Value value) const { return placement.fates.contains(value); }
   void define(Value value, Value part, Value rest);
   void visit(Operation *op);
+  void visitGuarded(Operation *op);
   void visitStructured(linalg::LinalgOp op);
   void visitLoop(Operation *loop);
   void forwardTerms(Operation *op);
@@ -161,11 +163,39 @@ void ReductionMover::visit(Operation *op) {
       terms.set(result, getInputOf(result), {});
 }
 
+/// Guards the operands that `op` scales at run time. Their other users keep the
+/// terms that they had.
+void ReductionMover::visitGuarded(Operation *op) {
+  SmallVector<Operation *> products{op};
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+    products =
+        llvm::to_vector(llvm::make_pointer_range(*structured.getBlock()));
+  SmallVector<std::array<Value, 3>> unguarded;
+  builder.setInsertionPoint(op);
+  for (Operation *product : products) {
+    if (!isa<arith::MulFOp>(product) || !changes(product->getResult(0)))
+      continue;
+    for (OpOperand &use : product->getOpOperands()) {
+      Value factor = product->getOperand(1 - use.getOperandNumber());
+      if (!placement.isUnreduced(use.get()) ||
+          isHarmlessScale(factor, /*isDivisor=*/false))
+        continue;
+      Value scaled = lookThroughBody(use.get());
+      unguarded.push_back({scaled, terms.get(scaled, Side::Part),
+                           terms.get(scaled, Side::Rest)});
+      terms.guardScale(scaled, lookThroughBody(factor), op->getLoc());
+    }
+  }
+  visit(op);
+  for (auto [value, part, rest] : unguarded)
+    terms.set(value, part, rest);
+}
+
 void ReductionMover::visitRegions(Operation *op) {
   for (Region &region : op->getRegions())
     for (Block &block : region)
       for (Operation &inner : llvm::make_early_inc_range(block))
-        visit(&inner);
+        visitGuarded(&inner);
 }
 
 void ReductionMover::eraseOldOps() {
@@ -185,8 +215,9 @@ void ReductionMover::dropIdleSlots() {
   if (newLoops.empty())
     return;
   RewritePatternSet patterns(builder.getContext());
-  scf::ForOp::getCanonicalizationPatterns(patterns, builder.getContext());
-  scf::WhileOp::getCanonicalizationPatterns(patterns, builder.getContext());
+  for (StringRef name :
+       {scf::ForOp::getOperationName(), scf::WhileOp::getOperationName()})
+    populateRegionBranchOpInterfaceCanonicalizationPatterns(patterns, name);
   (void)applyOpPatternsGreedily(
       newLoops, std::move(patterns),
       GreedyRewriteConfig().setStrictness(

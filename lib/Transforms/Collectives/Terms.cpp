@@ -7,6 +7,7 @@
 #include "Terms.h"
 
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Scales.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -141,6 +142,24 @@ Value TermBuilder::buildReduced(Value part, Value rest, Location loc) {
                                                   reducer.reduction,
                                                   elements[0], elements[1]);
                            });
+}
+
+void TermBuilder::guardScale(Value value, Value scale, Location loc) {
+  Value part = get(value, Side::Part), rest = get(value, Side::Rest);
+  SmallVector<Value> own{part};
+  if (rest)
+    own.push_back(rest);
+  own = createScaleGuard(builder, loc, scale, own, [&](Location why) {
+    Value whole = buildReduced(part, rest, why);
+    SmallVector<Value> copies(own.size(), whole);
+    if (reducer.scatters())
+      copies.front() =
+          AllGatherOp::create(builder, why, part.getType(), whole,
+                              reducer.groups.getMesh(), *reducer.split)
+              .getResult(0);
+    return copies;
+  });
+  set(value, own.front(), rest ? own.back() : Value());
 }
 
 //===----------------------------------------------------------------------===//

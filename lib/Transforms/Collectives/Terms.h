@@ -36,6 +36,9 @@ public:
   /// Builds `rest + reduce(part)`.
   Value buildReduced(Value part, Value rest, Location loc);
 
+  /// Replaces the terms of `value` by ones that may be multiplied by `scale`.
+  void guardScale(Value value, Value scale, Location loc);
+
   /// An operand of a structured op, and the scalar that its body sees.
   struct Input {
     Value scalar, tensor;

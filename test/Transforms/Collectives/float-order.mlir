@@ -55,9 +55,9 @@ func.func @loop(%g: !f, %start: !f) -> !f {
 
 // CHECK-LABEL: func @linalg_reduction(
 // CHECK: dtensor.all_reduce sum %arg0
-func.func @linalg_reduction(%a: tensor<4x8xf32>, %init: !f) -> !f {
-  %r = dtensor.all_reduce sum %a on #mesh [x] : tensor<4x8xf32>
-  %0 = linalg.reduce { arith.addf } ins(%r : tensor<4x8xf32>) outs(%init : !f) dimensions = [1]
+func.func @linalg_reduction(%a: tensor<8x4xf32>, %init: !f) -> !f {
+  %r = dtensor.all_reduce sum %a on #mesh [x] : tensor<8x4xf32>
+  %0 = linalg.reduce { arith.addf } ins(%r : tensor<8x4xf32>) outs(%init : !f) dimensions = [0]
   return %0 : !f
 }
 
