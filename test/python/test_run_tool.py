@@ -245,11 +245,25 @@ class TestCheck:
     def test_a_difference_fails(self):
         # In order, 1e8 absorbs the first one and the sum is 1. In halves, both ones are lost.
         np.save("in.npy", np.array([1e8, 1, -1e8, 1], np.float32))
-        done = run(SUM, "--inputs", "in.npy", "--check")
+        done = run(SUM, "--inputs", "in.npy", "--check", "--tolerance=1e-4")
         assert done.returncode == 1
         assert done.stdout.endswith("check FAILED\n")
         assert re.match(r"error: result 0 at \[\] is 0, expected [12], on device 0\n", done.stderr)
         assert run(SUM, "--inputs", "in.npy", "--check", "--tolerance=1").returncode == 0
+        # The sum is 2, so the reference is as far off, and the default allows for that.
+        assert run(SUM, "--inputs", "in.npy", "--check").returncode == 0
+
+    def test_a_large_program_falls_back_and_says_so(self):
+        text = """
+            !t = tensor<640x640xf32>
+            func.func @main(%a: !t, %c: !t) -> !t {
+              %0 = linalg.matmul ins(%a, %a : !t, !t) outs(%c : !t) -> !t
+              return %0 : !t
+            }"""
+        done = run(text, "--check")
+        assert done.stdout.endswith("check passed\n")
+        assert done.stderr.startswith("warning: the reference comes from the same code generator")
+        assert run(text.replace("640", "64"), "--check").stderr == ""
 
     def test_copies_that_differ_fail(self):
         text = """

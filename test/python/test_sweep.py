@@ -40,7 +40,7 @@ def test_a_wrong_value_is_counted_and_saved_with_its_inputs(tmp_path, monkeypatc
     sweep.run("linalg", batches("linalg", 0, 2, 0), jobs=1)
 
     assert not sweep.has_passed
-    assert +sweep.counts["linalg"] == {"programs": 2, "right": 1, "wrong": 1}
+    assert [sweep.counts["linalg"][key] for key in ("programs", "right", "wrong")] == [2, 1, 1]
     [[(case, _)]] = sweep.kinds.values()
     files = [tmp_path / name for name in ("kind0.mlir", "kind0.npz", "out.npz")]
     subprocess.run(

@@ -33,10 +33,30 @@ func.func @main(%a: tensor<8x2xf32> {dtensor.layout = #split}) -> (tensor<2xf32>
   return %6 : tensor<2xf32>
 })";
 
-/// The complaints of a check of `kSource`, whose last two rows are negative.
-static std::string check(Extension extension) {
+/// Result 0 is an `f32` that has all the error of a sum in `bf16`. Result 1
+/// changes by a thousandth if the `math.absf` is forgotten.
+static constexpr StringLiteral kMixedSource = R"(#mesh = #dtensor.mesh<x = 4>
+#split = #dtensor.layout<#mesh, [x, _]>
+#whole = #dtensor.layout<#mesh, [_]>
+!t = tensor<8x2xf32>
+func.func @main(%a: !t {dtensor.layout = #split}) -> (tensor<2xf32> {dtensor.layout = #whole}, !t) {
+  %scales = arith.constant dense<[[301.0, 7.0], [3.0, 1.0], [-299.0, 9.0], [1.0, 5.0],
+                                  [77.0, 1.0], [0.3, 3.0], [11.0, 0.1], [0.7, 1.0]]> : !t
+  %zero = arith.constant dense<0.0> : tensor<2xbf16>
+  %0 = arith.mulf %a, %scales : !t
+  %1 = arith.truncf %0 : !t to tensor<8x2xbf16>
+  %2 = linalg.reduce { arith.addf } ins(%1 : tensor<8x2xbf16>) outs(%zero : tensor<2xbf16>) dimensions = [0]
+  %noisy = arith.extf %2 : tensor<2xbf16> to tensor<2xf32>
+  %thousand = arith.constant dense<1000.0> : !t
+  %3 = math.absf %a : !t
+  %fine = arith.addf %3, %thousand : !t
+  return %noisy, %fine : tensor<2xf32>, !t
+})";
+
+/// The complaints of a check of `source`, whose last two rows are negative.
+static std::string check(Extension extension, StringRef source = kSource) {
   auto program = unwrap(
-      Program::create(llvm::MemoryBuffer::getMemBuffer(kSource, "model.mlir"),
+      Program::create(llvm::MemoryBuffer::getMemBuffer(source, "model.mlir"),
                       "combine=false", std::move(extension)));
   auto place = [](const Executable &executable) {
     std::vector<float> data(16, 0.5);
@@ -92,13 +112,20 @@ static bool contains(StringRef text, StringRef part) {
 
 TEST(Check, PassesARightProgram) { EXPECT_EQ(check({}), ""); }
 
+static void plantFaultyExpander(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, math::MathDialect *) {
+    math::AbsFOp::attachInterface<FaultyExpander>(*context);
+  });
+}
+
+TEST(Check, JudgesEachResultByItsOwnRounding) {
+  EXPECT_EQ(check({}, kMixedSource), "");
+  std::string text = check({plantFaultyExpander, nullptr}, kMixedSource);
+  EXPECT_TRUE(StringRef(text).starts_with("error: result 1 at [6, 0]")) << text;
+}
+
 TEST(Check, NamesTheOpOfAFaultyExpanderAndTheDevice) {
-  auto plant = [](DialectRegistry &registry) {
-    registry.addExtension(+[](MLIRContext *context, math::MathDialect *) {
-      math::AbsFOp::attachInterface<FaultyExpander>(*context);
-    });
-  };
-  std::string text = check({plant, nullptr});
+  std::string text = check({plantFaultyExpander, nullptr});
   EXPECT_PRED2(contains, text, "error: result 0 at [0] is ");
   EXPECT_PRED2(contains, text,
                "the first op that diverges is 'math.absf' at model.mlir:7:8: "

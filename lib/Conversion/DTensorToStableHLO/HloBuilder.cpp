@@ -304,11 +304,16 @@ Value HloBuilder::createReverse(Value tensor, ArrayRef<Span> spans) {
                      {{"dimensions", getDenseI64ArrayAttr(dims)}});
 }
 
-Value HloBuilder::createLowest(const Span &span) {
-  if (span.dynamic && span.getLowest() == 0)
-    return span.dynamic;
-  Value lowest = createIndex(span.getLowest());
-  return span.dynamic ? createMap("add", {span.dynamic, lowest}) : lowest;
+/// A slice in a branch that has become a select may start anywhere. StableHLO
+/// clamps such a start, but XLA loses that when it merges two slices.
+Value HloBuilder::createLowest(const Span &span, int64_t dimSize) {
+  if (!span.dynamic)
+    return createIndex(span.getLowest());
+  Value lowest = span.dynamic;
+  if (span.getLowest() != 0)
+    lowest = createMap("add", {lowest, createIndex(span.getLowest())});
+  Value first = createIndex(0), last = createIndex(dimSize - span.getReach());
+  return createValue("clamp", lowest.getType(), {first, lowest, last});
 }
 
 static bool isDynamic(const Span &span) { return span.dynamic != nullptr; }
@@ -318,9 +323,9 @@ Value HloBuilder::createSlice(Value tensor, ArrayRef<Span> spans) {
   SmallVector<Value> operands{tensor};
   Shape box;
   bool hasDynamicStart = llvm::any_of(spans, isDynamic);
-  for (const Span &span : spans) {
+  for (auto [span, dimSize] : llvm::zip_equal(spans, getShape(tensor))) {
     if (hasDynamicStart)
-      operands.push_back(createLowest(span));
+      operands.push_back(createLowest(span, dimSize));
     box.push_back(span.getReach());
     starts.push_back(hasDynamicStart ? 0 : span.getLowest());
     limits.push_back(starts.back() + span.getReach());
@@ -379,8 +384,8 @@ Value HloBuilder::createUpdate(Value tensor, Value update,
   if (update.getType() == tensor.getType())
     return update;
   SmallVector<Value> operands{tensor, update};
-  for (const Span &span : spans)
-    operands.push_back(createLowest(span));
+  for (auto [span, dimSize] : llvm::zip_equal(spans, getShape(tensor)))
+    operands.push_back(createLowest(span, dimSize));
   return createValue("dynamic_update_slice", tensor.getType(), operands);
 }
 

@@ -129,7 +129,7 @@ public:
 
 private:
   Value createReverse(Value tensor, ArrayRef<Span> spans);
-  Value createLowest(const Span &span);
+  Value createLowest(const Span &span, int64_t dimSize);
 
   llvm::StringMap<Attribute> parsed;
   /// Ops are only appended, so a block's constants dominate all that follows.

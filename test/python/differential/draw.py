@@ -97,6 +97,8 @@ class Draw(random.Random):
         super().__init__(seed)
         self.mesh = mesh
         self.arguments = []
+        self.focus = None
+        """A dim on which most ops act, so that they act on one another."""
         self.is_differentiated = False
         """Whether the case takes a gradient of all its ops, which must then have exact ones."""
 
@@ -118,19 +120,28 @@ class Draw(random.Random):
         types = NARROW_TYPES + WIDE_TYPES * 2 if jax.enable_x64.value else NARROW_TYPES
         return self.choice([dtype for dtype in types if kind_of(dtype) in kinds])
 
-    def palette(self, ops):
-        """A few of the ops. A program that has no others puts each pair of them side by side."""
-        return self.sample(ops, self.choice([1, 2, 2, 3]))
+    def narrow(self, ops, x):
+        """Focuses on the longest dim of `x`, and returns a few of the ops that take `x`.
+
+        A program of those alone puts each pair of them side by side.
+        """
+        self.focus = x.shape.index(max(x.shape))
+        return self.sample([op for op in ops if op.takes(x)], self.choice([1, 1, 2, 2, 3]))
 
     def shuffled(self, items):
         return self.sample(list(items), len(items))
 
     def dim(self, x):
-        return self.randrange(x.rank)
+        return self.focus if self._keeps_focus(x) else self.randrange(x.rank)
 
     def dims(self, x):
         """Some dims of `x`, in order, and at least one if it has any."""
+        if self._keeps_focus(x) and self.chance():
+            return (self.focus,)
         return tuple(sorted(self.sample(range(x.rank), self.randint(min(x.rank, 1), x.rank))))
+
+    def _keeps_focus(self, x):
+        return self.focus is not None and self.focus < x.rank and self.chance(0.9)
 
     def spec(self, rank):
         """Puts most axes on some dim, whether or not they divide it."""

@@ -96,15 +96,18 @@ def _long_chain(draw, is_differentiated=False):
 
 def _short_chain(draw, is_differentiated=False):
     x, ops = _start(draw, draw.choice([1, 1, 2, 2, 3, 4]), is_differentiated)
-    palette = draw.palette([op for op in ops if op.takes(x)])
-    return _chain(draw, x, palette, draw.randint(2, 4))
+    # Folds are mostly of ops that move elements.
+    ops = draw.narrow(ops_of(moving) if draw.chance(0.3) else ops, x)
+    return _chain(draw, x, ops, draw.randint(2, 4))
 
 
 def _start(draw, rank, is_differentiated):
     """Draws the first argument of a chain. Returns it, and the ops that the chain may have."""
     draw.is_differentiated = is_differentiated
     dtype = draw.choice(FLOAT_TYPES if is_differentiated else CHAIN_TYPES)
-    x = draw.argument(draw.shape(rank, SHORT_FLOATS.get(dtype, MAX_ELEMENTS)), dtype)
+    # The larger of two shapes has more left after a slice or two.
+    shapes = (draw.shape(rank, SHORT_FLOATS.get(dtype, MAX_ELEMENTS)) for _ in range(2))
+    x = draw.argument(max(shapes, key=math.prod) if draw.chance(0.8) else next(shapes), dtype)
     return x, [op for op in EXACT_OPS if op.differentiable or not is_differentiated]
 
 

@@ -47,8 +47,8 @@ def slice_(draw, x):
 def strided_slice(draw, x):
     """Keeps most of one dim, so that there is something left to slice again."""
     dim = draw.dim(x)
-    start, stop, step = draw.choice([0, 1, 1, 2]), draw.choice(["", "", -1]), draw.randint(1, 3)
-    return f"{x}[{':, ' * dim}{start}:{stop}:{step}]"
+    start, stop = draw.choice([0, 1, 1, 2]), draw.choice(["", "", -1])
+    return f"{x}[{':, ' * dim}{start}:{stop}:{draw.choice([1, 1, 2, 2, 3])}]"
 
 
 @op()
@@ -96,7 +96,7 @@ def pad(draw, x):
 @op(weight=2)
 def interior_pad(draw, x):
     """Pads one dim with zeros, as the gradient of a strided slice does."""
-    widths = tuple(draw.randrange(3) for _ in range(3))
+    widths = draw.randrange(3), draw.randrange(3), draw.choice([0, 0, 1, 1, 2])
     return f"lax.pad({x}, {x.scalar(0)}, {replaced([(0, 0, 0)] * x.rank, draw.dim(x), widths)})"
 
 

@@ -40,7 +40,7 @@ def _case(name, mesh, solve, is_short):
         shape = (draw.randint(1, 70),)
     first = draw.argument(shape, draw.dtype())
     draw.values.append(first)
-    ops = draw.palette([op for op in OPS if op.takes(first)]) if is_short else OPS
+    ops = draw.narrow(OPS, first) if is_short else OPS
     length = draw.randint(2, 3) if is_short else draw.randint(1, 5)
     statements = [_statement(draw, ops, position == length - 1) for position in range(length)]
     return LinalgCase(name, mesh, solve, tuple(draw.arguments), tuple(statements))
