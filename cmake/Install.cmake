@@ -16,7 +16,7 @@ endforeach()
 
 foreach(name IN LISTS DTENSOR_LIBRARIES)
   set_target_properties(DTensor${name} PROPERTIES EXPORT_NAME ${name})
-  if(name STREQUAL Runtime)
+  if(name MATCHES "^(Runner|Runtime)$")
     set(component Tools)
   else()
     set(component Development)

@@ -34,12 +34,14 @@ add_subdirectory(Conversion)
 add_subdirectory(Codegen)
 add_subdirectory(Pipelines)
 add_subdirectory(Runtime)
+add_subdirectory(Runner)
 add_subdirectory(Driver)
 add_subdirectory(CAPI)
 
 # Other projects link these, as DTensor::<name>.
 set(libraries Analysis CAPI Codegen Conversion Dialect Driver Expanders
-  LMHLODialect NCCLDialect Pipelines Planner Runtime Support Transforms Utils)
+  LMHLODialect NCCLDialect Pipelines Planner Runner Runtime Support Transforms
+  Utils)
 foreach(name IN LISTS libraries)
   add_library(DTensor::${name} ALIAS DTensor${name})
 endforeach()

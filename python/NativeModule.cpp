@@ -72,6 +72,10 @@ static std::string getText(const Program &program) {
   return std::move(pieces.front());
 }
 
+static void assignText(const char *text, size_t size, void *context) {
+  static_cast<std::string *>(context)->assign(text, size);
+}
+
 static std::vector<DTensorRankStats> getStats(const Executable &executable) {
   std::vector<DTensorRankStats> stats(
       dtensorExecutableGetNumRanks(executable.get()));
@@ -121,28 +125,30 @@ static void bindProgram(nb::module_ &module) {
   nb::class_<Program>(module, "Program")
       .def(
           "__init__",
-          [](Program *self, const std::string &mlir,
-             const std::string &options) {
-            new (self) Program(dtensorProgramCreate(mlir.data(), mlir.size(),
-                                                    options.c_str()));
+          [](Program *self, const std::string &mlir, const std::string &options,
+             const std::string &name) {
+            new (self) Program(dtensorProgramCreateNamed(
+                mlir.data(), mlir.size(), options.c_str(), name.c_str()));
           },
-          "mlir"_a, "options"_a = "", WithoutGil())
+          "mlir"_a, "options"_a = "", "name"_a = "<program>", WithoutGil())
       .def(
           "__init__",
-          [](Program *self, const nb::bytes &mlir, const std::string &options) {
+          [](Program *self, const nb::bytes &mlir, const std::string &options,
+             const std::string &name) {
             const char *data = mlir.c_str();
             size_t size = mlir.size();
             nb::gil_scoped_release release;
-            new (self)
-                Program(dtensorProgramCreate(data, size, options.c_str()));
+            new (self) Program(dtensorProgramCreateNamed(
+                data, size, options.c_str(), name.c_str()));
           },
-          "mlir"_a, "options"_a = "")
+          "mlir"_a, "options"_a = "", "name"_a = "<program>")
       .def("global_mlir", getText<dtensorProgramPrintGlobal>, WithoutGil())
       .def("local_mlir", getText<dtensorProgramPrintLocal>, WithoutGil())
       .def("stablehlo", getText<dtensorProgramPrintStableHLO>, WithoutGil())
       .def("report", getText<dtensorProgramGetReport>, WithoutGil())
       .def("memory_report", getText<dtensorProgramGetMemoryReport>,
            WithoutGil())
+      .def("diagnostics", getText<dtensorProgramGetDiagnostics>, WithoutGil())
       .def("remarks", collect<dtensorProgramGetRemarks>, WithoutGil())
       .def(
           "peak_memory",
@@ -161,6 +167,20 @@ static void bindProgram(nb::module_ &module) {
           },
           "transport"_a = "threads", "target"_a = "", WithoutGil());
 
+  module.def("limits", [] {
+    std::string json;
+    dtensorGetLimits(assignText, &json);
+    return json;
+  });
+  module.def(
+      "describe",
+      [](const std::string &text) {
+        std::string json;
+        check(dtensorDescribeAttribute(text.data(), text.size(), assignText,
+                                       &json));
+        return json;
+      },
+      "text"_a);
   module.def(
       "process",
       [](const std::string &transport) {

@@ -6,7 +6,7 @@
 
 #include "dtensor/Driver/Compiler.h"
 #include "dtensor/Expanders/RuleExpander.h"
-#include "dtensor/Runtime/Runner.h"
+#include "dtensor/Runner/Runner.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

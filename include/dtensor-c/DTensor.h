@@ -31,10 +31,23 @@ typedef void (*DTensorStringCallback)(const char *text, size_t size,
 /// Why the last call that failed on this thread did so.
 const char *dtensorGetError(void);
 
+/// Gives the limits on a program as JSON: `rank`, `tensor_bytes`, `loop_depth`
+/// and `inlined_ops`.
+void dtensorGetLimits(DTensorStringCallback callback, void *context);
+
+/// Parses a `#dtensor.mesh` or a `#dtensor.layout`, and gives its `mesh` and
+/// its `layout` as JSON, in the form that the report has for them.
+bool dtensorDescribeAttribute(const char *text, size_t size,
+                              DTensorStringCallback callback, void *context);
+
 /// Parses MLIR text or bytecode and partitions it. `options` are those of
 /// `--dtensor-partition`.
 DTensorProgram *dtensorProgramCreate(const char *source, size_t size,
                                      const char *options);
+/// The same, with `name` as the file that locations in the source refer to.
+DTensorProgram *dtensorProgramCreateNamed(const char *source, size_t size,
+                                          const char *options,
+                                          const char *name);
 void dtensorProgramDestroy(DTensorProgram *program);
 void dtensorProgramPrintGlobal(DTensorProgram *program,
                                DTensorStringCallback callback, void *context);
@@ -47,9 +60,15 @@ bool dtensorProgramPrintStableHLO(DTensorProgram *program,
 /// Calls back once for each remark or warning.
 void dtensorProgramGetRemarks(DTensorProgram *program,
                               DTensorStringCallback callback, void *context);
+/// Gives the remarks and warnings as a JSON list, each with its `severity`,
+/// `category`, `file`, `line`, one-line `summary` and whole `text`.
+bool dtensorProgramGetDiagnostics(DTensorProgram *program,
+                                  DTensorStringCallback callback,
+                                  void *context);
 /// Gives the collectives, bytes and flops as JSON.
 bool dtensorProgramGetReport(DTensorProgram *program,
                              DTensorStringCallback callback, void *context);
+/// Predicts the most bytes that a device holds.
 bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes);
 
 /// Gives the memory in use over a call, and the largest buffers, as JSON.

@@ -1,10 +1,15 @@
 add_dtensor_library(DTensorAnalysis
+  CostModel.cpp
   FreeValues.cpp
   Frequency.cpp
+  Fusion.cpp
+  Liveness.cpp
   Lockstep.cpp
+  Memory.cpp
   MeshAssignment.cpp
+  PartialSums.cpp
   Ranks.cpp
   Report.cpp
   ReportFormats.cpp
   Uniformity.cpp
-  LINK DTensorUtils)
+  LINK DTensorExpanders)

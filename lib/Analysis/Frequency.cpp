@@ -6,6 +6,7 @@
 
 #include "dtensor/Analysis/Frequency.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -17,6 +18,9 @@
 
 using namespace mlir;
 using namespace mlir::dtensor;
+
+/// What a loop of unknown length is expected to make.
+static constexpr double kGuessedTrips = 16;
 
 static std::optional<double> getConstant(Value value);
 
@@ -110,12 +114,13 @@ Frequency dtensor::getRegionFrequency(Region *region) {
     if (std::optional<Frequency> trips = getTripBound(loop))
       return {trips->times + (region == &loop.getBefore()), trips->isExact,
               trips->isBound};
-  // Values are taken to be finite.
+  // Values are taken to be finite, so the guard of a scale never fires.
   if (auto branch = dyn_cast<scf::IfOp>(parent))
     if (region == &branch.getThenRegion() &&
         branch.getCondition().getDefiningOp<math::IsInfOp>())
       return {0, /*isExact=*/false};
-  return {1, /*isExact=*/false};
+  return {1, /*isExact=*/false, /*isBound=*/false,
+          isLoop(parent) ? kGuessedTrips : 1};
 }
 
 Frequency dtensor::getFrequency(Operation *op) {
@@ -123,7 +128,8 @@ Frequency dtensor::getFrequency(Operation *op) {
   for (; !isa<func::FuncOp>(op->getParentOp()); op = op->getParentOp()) {
     Frequency inner = getRegionFrequency(op->getParentRegion());
     total = {total.times * inner.times, total.isExact && inner.isExact,
-             total.isBound || inner.isBound};
+             total.isBound || inner.isBound,
+             total.guessedTrips * inner.guessedTrips};
   }
   return total;
 }

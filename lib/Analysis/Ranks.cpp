@@ -37,6 +37,49 @@ SmallVector<SmallVector<func::FuncOp>> dtensor::getPrograms(ModuleOp module) {
   return programs;
 }
 
+OwningOpRef<ModuleOp> dtensor::extractStages(ArrayRef<func::FuncOp> functions) {
+  auto module = functions.front()->getParentOfType<ModuleOp>();
+  OwningOpRef<ModuleOp> extracted = ModuleOp::create(module.getLoc());
+  SymbolTable symbols(*extracted);
+  for (Operation &op : module.getOps())
+    if (isa<SymbolOpInterface>(op) && !isa<func::FuncOp>(op))
+      symbols.insert(op.clone());
+  for (auto [index, function] : llvm::enumerate(functions)) {
+    func::FuncOp stage = func::FuncOp(function).clone();
+    stage.setName("stage." + std::to_string(index));
+    stage.setPublic();
+    stage->removeAttr(DTensorDialect::kSearchGapAttr);
+    stage.walk([](Operation *op) {
+      op->removeDiscardableAttr(DTensorDialect::kReasonsAttr);
+    });
+    symbols.insert(stage);
+  }
+  return extracted;
+}
+
+LogicalResult dtensor::verifyNoCalls(ArrayRef<func::FuncOp> functions) {
+  auto refuse = [](func::CallOp call) -> WalkResult {
+    return call.emitOpError(
+        "cannot be run: its callee is recursive or has no body");
+  };
+  return success(llvm::none_of(functions, [&](func::FuncOp function) {
+    return function.walk(refuse).wasInterrupted();
+  }));
+}
+
+void DeviceTally::add(func::FuncOp function, double amount) {
+  most = std::max(most, amount);
+  if (MeshAttr mesh = getOwnMesh(function);
+      mesh && function->hasAttr(DTensorDialect::kProgramAttr))
+    for (int64_t position : llvm::seq(mesh.getNumDevices()))
+      add(mesh, position, amount);
+}
+
+void DeviceTally::add(MeshAttr mesh, int64_t position, double amount) {
+  most = std::max(most, totals[{mesh.getKind(), mesh.getDeviceId(position)}] +=
+                        amount);
+}
+
 FailureOr<Ranks> Ranks::get(func::FuncOp function) {
   SmallVector<MeshAttr> meshes;
   for (func::FuncOp part : getProgram(function)) {

@@ -6,22 +6,14 @@
 
 #include "dtensor/Analysis/Report.h"
 
+#include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-#include "dtensor/Dialect/DTensor/Functions.h"
-#include "dtensor/Dialect/DTensor/Reasons.h"
-#include "dtensor/Utils/Reductions.h"
+#include "dtensor/Dialect/DTensor/SpmdExpander.h"
 
-#include <map>
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
-
-static double getFlops(linalg::LinalgOp op) {
-  double flops = 2;
-  for (int64_t size : op.getStaticLoopRanges())
-    flops *= ShapedType::isDynamic(size) ? 1 : static_cast<double>(size);
-  return flops;
-}
 
 /// The positions whose piece goes to another device than their own.
 static SmallVector<int64_t> getRemoteSenders(SendBlockOp op) {
@@ -61,49 +53,62 @@ private:
 };
 } // namespace
 
-Report::Report(ArrayRef<func::FuncOp> functions) : functions(functions) {
-  // The bytes and the flops of each kind and id, as meshes may overlap.
-  std::map<std::pair<StringRef, int64_t>, std::pair<double, double>> devices;
-  auto add = [&](MeshAttr mesh, int64_t position, double bytes, double work) {
-    auto &total = devices[{mesh.getKind(), mesh.getDeviceId(position)}];
-    bytesSent = std::max(bytesSent, total.first += bytes);
-    flops = std::max(flops, total.second += work);
-  };
-
-  for (func::FuncOp function : functions) {
-    double ownBytes = 0, ownFlops = 0;
-    PermuteTally permutes;
-    function.walk([&](Operation *op) {
-      if (auto collective = dyn_cast<CollectiveOpInterface>(op)) {
-        Collective entry{op, collective.getBytesSent(), getFrequency(op)};
-        if (auto permute = dyn_cast<CollectivePermuteOp>(op))
-          permutes.add(permute, entry.bytes * entry.frequency.times);
-        else
-          ownBytes += entry.bytes * entry.frequency.times;
-        collectives.push_back(entry);
-      } else if (auto send = dyn_cast<SendBlockOp>(op)) {
-        Collective entry{op, getTensorBytes(send.getInput().getType()),
-                         getFrequency(op)};
-        SmallVector<int64_t> senders = getRemoteSenders(send);
-        for (int64_t sender : senders)
-          add(send.getMesh(), sender, entry.bytes * entry.frequency.times, 0);
-        if (!senders.empty())
-          collectives.push_back(entry);
-      } else if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
-        if (structured.getNumReductionLoops() != 0 &&
-            isSumOfProducts(structured))
-          ownFlops += getFlops(structured) * getFrequency(op).times;
-      }
-    });
-    ownBytes += permutes.getMost();
-    bytesSent = std::max(bytesSent, ownBytes);
-    flops = std::max(flops, ownFlops);
-    if (MeshAttr mesh = getOwnMesh(function); mesh && functions.size() > 1)
-      for (int64_t position : llvm::seq(mesh.getNumDevices()))
-        add(mesh, position, ownBytes, ownFlops);
+/// What the busiest device sends, if each op runs as often as `count` says.
+static double countBytes(ArrayRef<Report::Collective> collectives,
+                         function_ref<double(const Frequency &)> count) {
+  DeviceTally devices;
+  llvm::MapVector<func::FuncOp, std::pair<double, PermuteTally>> functions;
+  for (auto [op, once, frequency] : collectives) {
+    double bytes = once * count(frequency);
+    auto &[shared, permutes] = functions[op->getParentOfType<func::FuncOp>()];
+    if (auto permute = dyn_cast<CollectivePermuteOp>(op))
+      permutes.add(permute, bytes);
+    else if (auto send = dyn_cast<SendBlockOp>(op))
+      for (int64_t sender : getRemoteSenders(send))
+        devices.add(send.getMesh(), sender, bytes);
+    else
+      shared += bytes;
   }
+  for (const auto &[function, sent] : functions)
+    devices.add(function, sent.first + sent.second.getMost());
+  return devices.getMost();
+}
+
+Report::Report(ArrayRef<func::FuncOp> functions) : functions(functions) {
+  for (func::FuncOp function : functions)
+    function.walk([&](Operation *op) {
+      if (auto collective = dyn_cast<CollectiveOpInterface>(op))
+        collectives.push_back(
+            {op, collective.getBytesSent(), getFrequency(op)});
+      else if (auto send = dyn_cast<SendBlockOp>(op);
+               send && !getRemoteSenders(send).empty())
+        collectives.push_back(
+            {op, getTensorBytes(send.getInput().getType()), getFrequency(op)});
+    });
+  bytesSent = countBytes(collectives, std::mem_fn(&Frequency::times));
+  expectedBytes = countBytes(collectives, std::mem_fn(&Frequency::getExpected));
 
   for (func::FuncOp function : functions)
-    if (std::optional<double> slack = getSlack(function))
-      lowerBound = std::max(0.0, lowerBound.value_or(bytesSent) - *slack);
+    if (auto gap =
+            function->getAttrOfType<FloatAttr>(DTensorDialect::kSearchGapAttr))
+      lowerBound = std::max(0.0, lowerBound.value_or(bytesSent) -
+                                     gap.getValueAsDouble());
+}
+
+double Report::getFlops() const {
+  DeviceTally devices;
+  for (func::FuncOp function : functions) {
+    double flops = 0;
+    function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      // Most ops are of this kind, and their rules take time to make.
+      if (auto structured = dyn_cast<linalg::LinalgOp>(op);
+          structured && structured.getNumReductionLoops() == 0)
+        return WalkResult::skip();
+      if (std::optional<OpRule> rule = findRule(op); rule && rule->isHeavy)
+        flops += rule->getFlops() * getFrequency(op).times;
+      return WalkResult::advance();
+    });
+    devices.add(function, flops);
+  }
+  return devices.getMost();
 }

@@ -25,7 +25,7 @@ static json::Value toCount(double number) {
   return static_cast<int64_t>(std::llround(number));
 }
 
-static std::string toText(StringRef text) {
+std::string dtensor::toText(StringRef text) {
   return json::isUTF8(text) ? text.str() : json::fixUTF8(text);
 }
 
@@ -36,6 +36,14 @@ std::string dtensor::describeLocation(Location loc) {
   return toText(llvm::formatv("{0}:{1}:{2}", file.getFilename().getValue(),
                               file.getLine(), file.getColumn())
                     .str());
+}
+
+json::Object dtensor::withLocation(json::Object object, Location loc) {
+  auto file = loc->findInstanceOf<FileLineColLoc>();
+  object["location"] = describeLocation(loc);
+  object["file"] = file ? json::Value(toText(file.getFilename())) : nullptr;
+  object["line"] = file ? json::Value(file.getLine()) : nullptr;
+  return object;
 }
 
 static std::string describeAxes(Operation *op) {
@@ -63,13 +71,6 @@ static StringRef getReduction(Operation *op) {
       .Default(StringRef());
 }
 
-static Reason explain(Operation *op, unsigned operand) {
-  Reason reason = getReason(getOperandLoc(op, operand));
-  if (reason.why.empty())
-    reason.why = "the per-device program has it";
-  return reason;
-}
-
 /// The share of the bytes of `collective` that one of its operands accounts
 /// for.
 static double getBytes(const Report::Collective &collective, unsigned operand) {
@@ -87,7 +88,9 @@ static double getBytes(const Report::Collective &collective, unsigned operand) {
 // JSON
 //===----------------------------------------------------------------------===//
 
-static json::Value describeMesh(MeshAttr mesh) {
+json::Value dtensor::toJSON(MeshAttr mesh) {
+  if (!mesh)
+    return nullptr;
   json::Array axes;
   for (auto [name, size] :
        llvm::zip_equal(mesh.getAxisNames(), mesh.getAxisSizes()))
@@ -117,7 +120,7 @@ static json::Value describeSpec(LayoutAttr layout) {
 }
 
 /// Each axis of a dim is a digit of a device's position.
-static json::Value describeLayout(LayoutAttr attr) {
+json::Value dtensor::toJSON(LayoutAttr attr) {
   if (!attr)
     return nullptr;
   auto describeDigits = [](const AxisList &axes) -> json::Value {
@@ -130,6 +133,7 @@ static json::Value describeLayout(LayoutAttr attr) {
       {"text", describe(attr)},
       {"dims", json::Array(llvm::map_range(layout.dims, describeDigits))},
       {"partial", describeDigits(layout.partial)},
+      {"is_closed", attr.isClosed()},
       {"spec", describeSpec(attr)}};
 }
 
@@ -139,32 +143,34 @@ static json::Value describeCollective(const Report::Collective &collective,
   auto grouped = dyn_cast<CollectiveOpInterface>(op);
   json::Array parts;
   for (auto [index, type] : llvm::enumerate(op->getOperandTypes())) {
-    Reason reason = explain(op, index);
-    parts.push_back(
+    ReasonAttr reason = getShownReason(op, index);
+    parts.push_back(withLocation(
         json::Object{{"type", llvm::formatv("{0}", type).str()},
                      {"bytes", toCount(getBytes(collective, index))},
-                     {"location", describeLocation(reason.loc)},
-                     {"reason", toText(reason.why)},
-                     {"before", describeLayout(reason.from)},
-                     {"after", describeLayout(reason.to)}});
+                     {"reason", toText(reason.getWhy())},
+                     {"before", toJSON(reason.getFrom())},
+                     {"after", toJSON(reason.getTo())}},
+        getOperandLoc(op, index)));
   }
   std::string types;
   llvm::raw_string_ostream os(types);
   llvm::interleaveComma(op->getOperandTypes(), os);
-  return json::Object{
-      {"kind", getKind(op)},
-      {"reduction", getReduction(op)},
-      {"mesh", llvm::find(functions, op->getParentOfType<func::FuncOp>()) -
-                   functions.begin()},
-      {"axes", describeAxes(op)},
-      {"group_size", grouped ? grouped.getDeviceGroups().getGroupSize() : 1},
-      {"type", types},
-      {"bytes", toCount(collective.bytes)},
-      {"times", toCount(collective.frequency.times)},
-      {"times_known", collective.frequency.isExact},
-      {"times_bounded", collective.frequency.isBound},
-      {"location", describeLocation(op->getLoc())},
-      {"parts", std::move(parts)}};
+  return withLocation(
+      json::Object{
+          {"kind", getKind(op)},
+          {"reduction", getReduction(op)},
+          {"mesh", llvm::find(functions, op->getParentOfType<func::FuncOp>()) -
+                       functions.begin()},
+          {"axes", describeAxes(op)},
+          {"group_size",
+           grouped ? grouped.getDeviceGroups().getGroupSize() : 1},
+          {"type", types},
+          {"bytes", toCount(collective.bytes)},
+          {"times", toCount(collective.frequency.times)},
+          {"times_known", collective.frequency.isExact},
+          {"times_bounded", collective.frequency.isBound},
+          {"parts", std::move(parts)}},
+      op->getLoc());
 }
 
 /// Adds the arguments or the results of the function on mesh number `mesh`.
@@ -183,7 +189,7 @@ static void describeTensors(json::Array &all, size_t mesh, StringRef role,
                                                 return std::max<int64_t>(size,
                                                                          -1);
                                               }))},
-        {"layout", describeLayout(cast_if_present<LayoutAttr>(
+        {"layout", toJSON(cast_if_present<LayoutAttr>(
                        attrs.get(DTensorDialect::kLayoutAttr)))}});
   }
 }
@@ -198,14 +204,13 @@ json::Value dtensor::toJSON(const Report &report) {
                     function.getArgumentTypes(), attrs.arguments);
     describeTensors(tensors, meshes.size(), "result", function.getResultTypes(),
                     attrs.results);
-    MeshAttr mesh = getOwnMesh(function);
-    meshes.push_back(mesh ? describeMesh(mesh) : nullptr);
+    meshes.push_back(toJSON(getOwnMesh(function)));
   }
   return json::Object{{"bytes_sent", toCount(report.bytesSent)},
                       {"lower_bound", report.lowerBound
                                           ? toCount(*report.lowerBound)
                                           : nullptr},
-                      {"flops", toCount(report.flops)},
+                      {"flops", toCount(report.getFlops())},
                       {"collectives", std::move(collectives)},
                       {"meshes", std::move(meshes)},
                       {"tensors", std::move(tensors)}};
@@ -243,16 +248,15 @@ void dtensor::print(const Report &report, raw_ostream &os) {
     os << "  " << summarize(collective) << "\n";
     for (auto [index, type] :
          llvm::enumerate(collective.op->getOperandTypes())) {
-      Reason reason = explain(collective.op, index);
-      os << "    " << describeLocation(reason.loc) << ": " << type;
-      if (reason.from && reason.to)
-        os << " from " << describe(reason.from) << " to "
-           << describe(reason.to);
-      os << ": " << reason.why << "\n";
+      ReasonAttr reason = getShownReason(collective.op, index);
+      os << "    " << describeLocation(getOperandLoc(collective.op, index))
+         << ": " << type;
+      if (reason.getFrom())
+        os << " from " << describe(reason.getFrom()) << " to "
+           << describe(reason.getTo());
+      os << ": " << reason.getWhy() << "\n";
     }
   }
   os << "  bytes sent: " << formatCount(report.bytesSent) << "\n";
-  if (report.lowerBound)
-    os << "  lower bound: " << formatCount(*report.lowerBound) << "\n";
-  os << "  flops: " << formatCount(report.flops) << "\n";
+  os << "  flops: " << formatCount(report.getFlops()) << "\n";
 }

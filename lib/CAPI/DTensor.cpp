@@ -6,12 +6,14 @@
 
 #include "dtensor-c/DTensor.h"
 
+#include "dtensor/Analysis/Report.h"
 #include "dtensor/Driver/Compiler.h"
-#include "dtensor/Driver/Footprint.h"
-#include "dtensor/Runtime/Check.h"
+#include "dtensor/Runner/Check.h"
 #include "dtensor/Runtime/Error.h"
 #include "dtensor/Runtime/Executable.h"
+#include "dtensor/Support/Limits.h"
 
+#include "mlir/AsmParser/AsmParser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -103,7 +105,44 @@ static void print(mlir::ModuleOp module, DTensorStringCallback callback,
   callback(text.data(), text.size(), context);
 }
 
+static bool print(const llvm::json::Value &value,
+                  DTensorStringCallback callback, void *context) {
+  std::string text = llvm::formatv("{0}", value);
+  callback(text.data(), text.size(), context);
+  return true;
+}
+
 const char *dtensorGetError() { return lastError.c_str(); }
+
+void dtensorGetLimits(DTensorStringCallback callback, void *context) {
+  namespace limits = mlir::dtensor::limits;
+  print(llvm::json::Object{{"rank", limits::kRank},
+                           {"tensor_bytes", limits::kBytes},
+                           {"loop_depth", limits::kLoopDepth},
+                           {"inlined_ops", limits::kInlinedOps}},
+        callback, context);
+}
+
+bool dtensorDescribeAttribute(const char *text, size_t size,
+                              DTensorStringCallback callback, void *context) {
+  using namespace mlir::dtensor;
+  return guard([&] {
+    mlir::MLIRContext own(mlir::MLIRContext::Threading::DISABLED);
+    own.loadDialect<DTensorDialect>();
+    std::string complaint = "expected a mesh or a layout";
+    own.getDiagEngine().registerHandler(
+        [&](mlir::Diagnostic &diagnostic) { complaint = diagnostic.str(); });
+    mlir::Attribute attr = mlir::parseAttribute({text, size}, &own);
+    auto layout = llvm::dyn_cast_if_present<LayoutAttr>(attr);
+    auto mesh =
+        layout ? layout.getMesh() : llvm::dyn_cast_if_present<MeshAttr>(attr);
+    if (!mesh)
+      throw Error(complaint);
+    return print(
+        llvm::json::Object{{"mesh", toJSON(mesh)}, {"layout", toJSON(layout)}},
+        callback, context);
+  });
+}
 
 //===----------------------------------------------------------------------===//
 // Programs
@@ -111,10 +150,15 @@ const char *dtensorGetError() { return lastError.c_str(); }
 
 DTensorProgram *dtensorProgramCreate(const char *source, size_t size,
                                      const char *options) {
+  return dtensorProgramCreateNamed(source, size, options, "<program>");
+}
+
+DTensorProgram *dtensorProgramCreateNamed(const char *source, size_t size,
+                                          const char *options,
+                                          const char *name) {
   throwWhenOutOfMemory();
   return guard([&] {
-    auto buffer =
-        llvm::MemoryBuffer::getMemBufferCopy({source, size}, "<program>");
+    auto buffer = llvm::MemoryBuffer::getMemBufferCopy({source, size}, name);
     return new DTensorProgram{
         unwrap(Program::create(std::move(buffer), options))};
   });
@@ -148,18 +192,25 @@ bool dtensorProgramPrintStableHLO(DTensorProgram *program,
 void dtensorProgramGetRemarks(DTensorProgram *program,
                               DTensorStringCallback callback, void *context) {
   std::lock_guard lock(program->mutex);
-  for (const std::string &remark : program->program->getRemarks())
-    callback(remark.data(), remark.size(), context);
+  for (const Program::Remark &remark : program->program->getRemarks())
+    callback(remark.text.data(), remark.text.size(), context);
+}
+
+bool dtensorProgramGetDiagnostics(DTensorProgram *program,
+                                  DTensorStringCallback callback,
+                                  void *context) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    return print(llvm::json::Array(program->program->getRemarks()), callback,
+                 context);
+  });
 }
 
 bool dtensorProgramGetReport(DTensorProgram *program,
                              DTensorStringCallback callback, void *context) {
   return guard([&] {
     std::lock_guard lock(program->mutex);
-    std::string text =
-        llvm::formatv("{0}", unwrap(program->program->getReport()));
-    callback(text.data(), text.size(), context);
-    return true;
+    return print(unwrap(program->program->getReport()), callback, context);
   });
 }
 
@@ -176,10 +227,8 @@ bool dtensorProgramGetMemoryReport(DTensorProgram *program,
                                    void *context) {
   return guard([&] {
     std::lock_guard lock(program->mutex);
-    std::string text =
-        llvm::formatv("{0}", toJSON(unwrap(program->program->getMemory())));
-    callback(text.data(), text.size(), context);
-    return true;
+    return print(toJSON(unwrap(program->program->getMemory())), callback,
+                 context);
   });
 }
 
@@ -197,7 +246,6 @@ DTensorExecutable *dtensorProgramCompileFor(DTensorProgram *program,
     World &world = World::get(transport);
     std::lock_guard lock(program->mutex);
     Image image = unwrap(program->program->compile("", options));
-    mlir::dtensor::shrinkFootprint();
     return new DTensorExecutable(std::move(image), world);
   });
 }

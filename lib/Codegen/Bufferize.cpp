@@ -7,6 +7,7 @@
 #include "RegionBuffers.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
@@ -18,18 +19,6 @@ namespace mlir::dtensor {
 
 using namespace mlir;
 using namespace mlir::dtensor;
-
-SmallVector<std::optional<unsigned>>
-dtensor::assignDonations(func::FuncOp function) {
-  DenseMap<Type, SmallVector<unsigned>> available;
-  for (unsigned index : llvm::reverse(llvm::seq(function.getNumArguments())))
-    if (function.getArgAttr(index, DTensorDialect::kDonatedAttr))
-      available[function.getArgumentTypes()[index]].push_back(index);
-  return llvm::map_to_vector(function.getResultTypes(), [&](Type type) {
-    SmallVector<unsigned> &donors = available[type];
-    return donors.empty() ? std::nullopt : std::optional(donors.pop_back_val());
-  });
-}
 
 static bool hasNoElements(Type type) {
   auto shaped = dyn_cast<ShapedType>(type);
@@ -160,7 +149,7 @@ static void moveResultsToArguments(func::FuncOp function) {
   Block &body = function.front();
   SmallVector<Value> targets;
   for (auto [type, donor] :
-       llvm::zip_equal(function.getResultTypes(), assignDonations(function)))
+       llvm::zip_equal(function.getResultTypes(), getDonors(function)))
     targets.push_back(
         donor ? body.getArgument(*donor)
               : body.addArgument(getBoundaryType(type), function.getLoc()));

@@ -14,7 +14,6 @@ add_dtensor_library(DTensorCodegen
   LoopOrder.cpp
   LowerIndexing.cpp
   LowerToGenerics.cpp
-  MemoryProfile.cpp
   OutlineKernels.cpp
   PackContractions.cpp
   PlanArena.cpp
@@ -25,4 +24,4 @@ add_dtensor_library(DTensorCodegen
   RegionBuffers.cpp
   SinkWaits.cpp
   UnfoldWindows.cpp
-  LINK DTensorNCCLDialect DTensorPlanner DTensorUtils)
+  LINK DTensorNCCLDialect DTensorTransforms)

@@ -6,8 +6,8 @@
 
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Transforms/Prepare.h"
 #include "dtensor/Utils/Indices.h"
-#include "dtensor/Utils/Normalize.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 

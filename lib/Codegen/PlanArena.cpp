@@ -4,10 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "dtensor/Codegen/MemoryProfile.h"
+#include "dtensor/Analysis/Liveness.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-#include "dtensor/Planner/ArenaPlanner.h"
+#include "dtensor/Support/Limits.h"
+#include "dtensor/Utils/Buffers.h"
 
 namespace mlir::dtensor {
 #define GEN_PASS_DEF_PLANARENA
@@ -18,7 +19,25 @@ using namespace mlir;
 using namespace mlir::dtensor;
 
 /// Far more than any machine has, and far less than would overflow.
-static constexpr double kMaxTotalBytes = 0x1p60;
+static constexpr double kMaxTotalBytes = limits::kBytes;
+
+/// The first and the last of the ops in the block of `buffer` that touch its
+/// memory, or hold ops that do.
+static std::pair<Operation *, Operation *>
+getAccessors(Value buffer, const Timeline &timeline) {
+  SmallVector<Operation *> ops;
+  for (OpOperand *use : getAliasUses(buffer))
+    if (!isa<ViewLikeOpInterface>(use->getOwner()))
+      ops.push_back(
+          buffer.getParentBlock()->findAncestorOpInBlock(*use->getOwner()));
+  if (ops.empty())
+    ops.push_back(buffer.getDefiningOp());
+  auto [first, last] = std::minmax_element(
+      ops.begin(), ops.end(), [&](Operation *lhs, Operation *rhs) {
+        return timeline.getBegin(lhs) < timeline.getBegin(rhs);
+      });
+  return {*first, *last};
+}
 
 namespace {
 struct PlanArenaPass : dtensor::impl::PlanArenaBase<PlanArenaPass> {
@@ -44,7 +63,7 @@ struct PlanArenaPass : dtensor::impl::PlanArenaBase<PlanArenaPass> {
     SmallVector<Lifetime> lifetimes;
     double totalBytes = 0;
     function.walk([&](memref::AllocOp alloc) {
-      auto [first, last] = timeline.getAccessors(alloc);
+      auto [first, last] = getAccessors(alloc, timeline);
       if (!alloc.getType().hasStaticShape() ||
           !alloc.getType().getLayout().isIdentity()) {
         rewriter.setInsertionPointAfter(last);

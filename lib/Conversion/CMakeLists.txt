@@ -19,4 +19,4 @@ add_dtensor_library(DTensorConversion
   LMHLOToNCCL/Staging.cpp
   LMHLOToNCCL/Transfers.cpp
   NCCLToRuntime/NCCLToRuntime.cpp
-  LINK DTensorAnalysis DTensorLMHLODialect DTensorNCCLDialect DTensorUtils)
+  LINK DTensorLMHLODialect DTensorNCCLDialect DTensorTransforms)

@@ -1,6 +1,5 @@
 add_dtensor_library(DTensorDriver
   CodeOptions.cpp
-  Footprint.cpp
   GpuKernels.cpp
   Jit.cpp
   LibDevice.cpp
@@ -10,7 +9,7 @@ add_dtensor_library(DTensorDriver
   Program.cpp
   Reference.cpp
   Signature.cpp
-  LINK DTensorPipelines DTensorRuntime)
+  LINK DTensorPipelines DTensorRunner)
 
 configure_file(Config.h.in Config.h @ONLY)
 target_include_directories(DTensorDriver PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -33,7 +33,8 @@ static SmallVector<std::string> getLibraryFlags(const LinkOptions &options) {
   auto getArchive = [&](StringRef name) {
     return (options.runtimeFolder + "/libDTensor" + name + ".a").str();
   };
-  SmallVector<std::string> flags{getArchive("Standalone")};
+  SmallVector<std::string> flags{getArchive("Standalone"),
+                                 getArchive("Runner")};
   SmallVector<StringRef> shared;
   SplitString(config::kRuntimeLibraries, shared, ";");
   auto addTransport = [&](StringRef name, StringRef libraries) {

@@ -14,10 +14,10 @@
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Pipelines/Pipelines.h"
-#include "dtensor/Pipelines/Source.h"
 #include "dtensor/Runtime/World.h"
-#include "dtensor/Transforms/Layouts/InlineCalls.h"
 #include "dtensor/Transforms/Passes.h"
+#include "dtensor/Transforms/Prepare.h"
+#include "dtensor/Utils/Source.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -49,6 +49,23 @@ Program::Program(Extension given)
   context.printOpOnDiagnostic(false);
 }
 
+static std::string getCategory(Diagnostic &diagnostic) {
+  for (const DiagnosticArgument &note : diagnostic.getMetadata())
+    if (note.getKind() == DiagnosticArgument::DiagnosticArgumentKind::String)
+      return note.getAsString().str();
+  return "";
+}
+
+llvm::json::Value dtensor::toJSON(const Program::Remark &remark) {
+  return withLocation(
+      llvm::json::Object{
+          {"severity", remark.isWarning ? "warning" : "remark"},
+          {"category", remark.category},
+          {"summary", toText(StringRef(remark.text).split('\n').first)},
+          {"text", toText(remark.text)}},
+      remark.loc);
+}
+
 llvm::Error Program::diagnose(function_ref<LogicalResult()> action) {
   std::string text, errors;
   llvm::raw_string_ostream os(text);
@@ -62,7 +79,10 @@ llvm::Error Program::diagnose(function_ref<LogicalResult()> action) {
     if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
       errors += text;
     else
-      remarks.push_back(StringRef(text).rtrim().str());
+      remarks.push_back(
+          {diagnostic.getSeverity() == DiagnosticSeverity::Warning,
+           getCategory(diagnostic), diagnostic.getLocation(),
+           StringRef(text).rtrim().str()});
     text.clear();
   });
   if (succeeded(action()))
@@ -230,7 +250,8 @@ llvm::Expected<ProgramMemory> Program::getMemory(StringRef entry) {
   auto profile = [&]() -> LogicalResult {
     FailureOr<SmallVector<func::FuncOp>> functions =
         findFunctions(*local, entry);
-    return succeeded(functions) ? memory = profileMemory(*functions) : memory;
+    return succeeded(functions) ? memory = ProgramMemory::getChecked(*functions)
+                                : memory;
   };
   if (llvm::Error error = diagnose(profile))
     return error;

@@ -83,8 +83,11 @@ llvm::Expected<Image> Program::lowerReference(ModuleOp module, StringRef entry,
   std::string warning = "warning: the reference comes from the same code "
                         "generator, so a check tests the partitioning alone; " +
                         cause;
-  if (image && !llvm::is_contained(remarks, warning))
-    remarks.push_back(warning);
+  if (image && llvm::none_of(remarks, [&](const Remark &remark) {
+        return remark.text == warning;
+      }))
+    remarks.push_back(
+        {/*isWarning=*/true, "", UnknownLoc::get(&context), warning});
   return image;
 }
 

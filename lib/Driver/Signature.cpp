@@ -7,7 +7,6 @@
 #include "Signature.h"
 
 #include "dtensor/Analysis/Ranks.h"
-#include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Reductions.h"
@@ -182,7 +181,7 @@ LogicalResult dtensor::describeSignature(ArrayRef<func::FuncOp> functions,
       image.arguments[index].isDonated =
           own.get(DTensorDialect::kDonatedAttr) != nullptr;
     for (auto [index, donor] :
-         llvm::zip_equal(stage.results, assignDonations(function)))
+         llvm::zip_equal(stage.results, getDonors(function)))
       if (donor)
         image.results[index].donor = stage.arguments[*donor];
   }

@@ -7,11 +7,11 @@ add_dtensor_library(DTensorExpanders
   Linalg.cpp
   LinalgCombiners.cpp
   LinalgWindows.cpp
-  Linear.cpp
+  Linearity.cpp
   Ordering.cpp
   Reshape.cpp
   RuleExpander.cpp
-  SharedSums.cpp
+  ScaleGuard.cpp
   Slicing.cpp
   Tensor.cpp
   Transfer.cpp

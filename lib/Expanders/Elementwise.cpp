@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Families.h"
-#include "Linear.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Expanders/RuleExpander.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,22 +14,14 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-static OpRule createElementwiseRule(Operation *op) {
-  OpRule rule = OpRule::getElementwise(op);
-  // With one tensor on both sides, the two operands could not be told apart.
-  if (op->getNumResults() == 1 &&
-      (op->getNumOperands() != 2 || op->getOperand(0) != op->getOperand(1)))
-    addLinearSets(rule, op->getResult(0), [&](Value value) {
-      return &op->getOpOperand(llvm::find(op->getOperands(), value) -
-                               op->operand_begin());
-    });
-  return rule;
-}
-
 namespace {
 template <typename OpT>
 struct ElementwiseExpander : RuleExpander<ElementwiseExpander<OpT>, OpT> {
-  static OpRule createRule(OpT op) { return createElementwiseRule(op); }
+  static OpRule createRule(OpT op) {
+    OpRule rule = OpRule::getElementwise(op);
+    addElementwiseSets(rule, op);
+    return rule;
+  }
 };
 
 /// A splat is made again in each shape. Any other constant is whole on every

@@ -6,6 +6,7 @@
 
 #include "Families.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
@@ -138,6 +139,7 @@ struct GatherExpander : RuleExpander<GatherExpander, GatherOp> {
     rule.results[0].reduction = reduction.value_or(Reduction::Sum);
     addIndexingFactors(rule, op, rule.results[0], op.getType(),
                        reduction ? FactorKind::Reduced : FactorKind::Whole);
+    rule.setMoved(kTable);
     return rule;
   }
 
@@ -197,6 +199,9 @@ struct ScatterExpander : RuleExpander<ScatterExpander, ScatterOp> {
     table.reduction = reduction.value_or(Reduction::Sum);
     rule.results[0] = table;
     table.role = OpRule::Role::Accumulator;
+    if (Operation *step = matchCommutativeOp(body);
+        step && reduction == Reduction::Sum && !mayNotOverflow(step))
+      rule.linearSets = {{kTable, 2}};
     return rule;
   }
 

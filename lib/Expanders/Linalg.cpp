@@ -7,7 +7,7 @@
 #include "Families.h"
 #include "LinalgCombiners.h"
 #include "LinalgWindows.h"
-#include "Linear.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
@@ -73,33 +73,6 @@ static bool isHarmedByPadding(linalg::LinalgOp op) {
   return op.getBlock()->walk(stopAtHarm).wasInterrupted();
 }
 
-/// Finds the operands whose partial sums `op` can pass on.
-static void findLinearSets(OpRule &rule, linalg::LinalgOp op,
-                           ArrayRef<AffineMap> maps, bool reduces) {
-  if (op->getNumResults() != 1 || rule.isHeavy ||
-      !llvm::all_of(maps,
-                    [](AffineMap map) {
-                      return map.isProjectedPermutation(
-                          /*allowZeroInResults=*/true);
-                    }) ||
-      (reduces ? rule.operands.back().role != OpRule::Role::Accumulator ||
-                     rule.results[0].reduction != Reduction::Sum
-               : !maps.back().isPermutation()))
-    return;
-  auto getOperand = [&](Value value) -> OpOperand * {
-    auto argument = dyn_cast<BlockArgument>(value);
-    if (!argument || argument.getOwner() != op.getBlock())
-      return nullptr;
-    OpOperand *operand = op.getMatchingOpOperand(argument);
-    return isa<RankedTensorType>(operand->get().getType()) ? operand : nullptr;
-  };
-  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
-  if (OpOperand *copied = getOperand(yielded))
-    rule.linearSets.push_back({copied->getOperandNumber()});
-  else
-    addLinearSets(rule, yielded, getOperand);
-}
-
 static OpRule createStructuredRule(linalg::LinalgOp op) {
   OpRule rule(op);
   if (!op.hasPureTensorSemantics())
@@ -137,8 +110,10 @@ static OpRule createStructuredRule(linalg::LinalgOp op) {
         factor.kind = FactorKind::Whole;
   }
   rule.isHeavy = reduces && op.getNumDpsInputs() > op.getNumDpsInits();
+  if (rule.isHeavy && !isSumOfProducts(op))
+    rule.flopsPerPoint = 0;
   if (!isHarmedByPadding(op))
-    findLinearSets(rule, op, maps, reduces);
+    addStructuredSets(rule, op);
   return rule;
 }
 

@@ -158,14 +158,14 @@ SmallVector<Value> dtensor::createExchangedReduction(linalg::LinalgOp op,
     gathered.push_back(early[loop] ? getBlockSize(size, block) : size);
     split.dims[dim] = local.split[loop];
   }
+  ReasonScope reason(
+      builder,
+      "no collective has this reducer, so the blocks' results are gathered");
   for (auto [input, result] : llvm::zip_equal(inputs, own)) {
     Value part = createReshape(builder, loc, result, unit);
     input =
-        AllGatherOp::create(builder,
-                            addReason(loc, "no collective has this reducer, so "
-                                           "the blocks' results are gathered"),
-                            getTensorType(part).clone(gathered), part,
-                            local.context.getMesh(), split)
+        AllGatherOp::create(builder, loc, getTensorType(part).clone(gathered),
+                            part, local.context.getMesh(), split)
             .getResult(0);
   }
   inputs.append(inits);

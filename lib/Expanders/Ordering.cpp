@@ -6,8 +6,10 @@
 
 #include "Families.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -24,10 +26,10 @@ static Value createGathered(const LocalOp &local, Value block, unsigned dim,
   shape[dim] *= getNumShards(axes);
   Sharding split(shape.size());
   split.dims[dim] = axes;
-  Location loc = addReason(local.global->getLoc(),
-                           "'" + local.global->getName().getStringRef() +
-                               "' combines a summary of each block");
-  return AllGatherOp::create(local.context.getBuilder(), loc, type.clone(shape),
+  OpBuilder &builder = local.context.getBuilder();
+  ReasonScope reason(builder, "'" + local.global->getName().getStringRef() +
+                                  "' combines a summary of each block");
+  return AllGatherOp::create(builder, local.global->getLoc(), type.clone(shape),
                              block, local.context.getMesh(), split)
       .getResult(0);
 }
@@ -111,6 +113,9 @@ struct ScanExpander : RuleExpander<ScanExpander, ScanOp> {
   static OpRule createRule(ScanOp op) {
     OpRule rule = OpRule::getElementwise(op);
     rule.factors[op.getDimension()].setHalo(1);
+    if (Operation *step = matchCommutativeOp(op.getCombiner().front());
+        step && matchCombine(step) == Reduction::Sum && !mayNotOverflow(step))
+      rule.linearSets = {{0}};
     return rule;
   }
 

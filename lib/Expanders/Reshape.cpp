@@ -89,7 +89,7 @@ static void addGroupFactors(OpRule &rule, OpRule::Tensor &collapsed,
     addCommonFactors(rule, {collapsed, collapsedType.getShape(), dim},
                      {expanded, expandedType.getShape(), group});
   }
-  rule.linearSets = {{0}};
+  rule.setMoved(0);
   if (!expandedType.hasStaticShape() || expandedType.getNumElements() == 0)
     for (OpRule::Factor &factor : rule.factors)
       factor.isWindowed = false;
@@ -197,7 +197,7 @@ struct ReshapeExpander : RuleExpander<ReshapeExpander, tensor::ReshapeOp> {
     OpRule rule(op);
     if (!isStatic(op))
       return rule;
-    rule.linearSets = {{0}};
+    rule.setMoved(0);
     ArrayRef<int64_t> from = op.getSource().getType().getShape();
     ArrayRef<int64_t> to = op.getType().getShape();
     auto dims =

@@ -6,8 +6,7 @@
 
 #include "dtensor/Expanders/RuleExpander.h"
 
-#include "Linear.h"
-#include "SharedSums.h"
+#include "ScaleGuard.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
@@ -94,67 +93,6 @@ void dtensor::propagateBackwardByRule(Operation *op,
 // Expansion
 //===----------------------------------------------------------------------===//
 
-/// The distinct splits that the results and the operands of `op` would each
-/// like, results first.
-static SmallVector<FactorSplit, 3> getWishes(Operation *op, const OpRule &rule,
-                                             ExpansionContext &context) {
-  SmallVector<FactorSplit, 3> wishes;
-  auto add = [&](const OpRule::Tensor &tensor, std::optional<Layout> layout) {
-    if (!layout)
-      return;
-    FactorSplit wish = rule.project(tensor, *layout);
-    if (!llvm::is_contained(wishes, wish))
-      wishes.push_back(std::move(wish));
-  };
-  for (auto [tensor, result] : llvm::zip_equal(rule.results, op->getResults()))
-    add(tensor, context.getWantedLayout(result));
-  for (unsigned index : rule.getReadOperands(op))
-    add(rule.operands[index], context.getLayout(op->getOperand(index)));
-  return wishes;
-}
-
-/// The bytes sent to bring the operands to `split`, and the results from it.
-static double getCost(Operation *op, const OpRule &rule,
-                      const FactorSplit &split, ExpansionContext &context) {
-  double cost = 0;
-  for (unsigned index : rule.getReadOperands(op))
-    cost += context.getLocalCost(op->getOperand(index),
-                                 rule.getOperandLayout(index, split));
-  for (auto [index, result] : llvm::enumerate(op->getResults())) {
-    Layout made = rule.getResultLayout(index, split);
-    Layout wanted = context.getWantedLayout(result).value_or(
-        rule.getSharding(rule.results[index], split));
-    double share = rule.isHeavy ? 1 : getReductionShare(result, made, context);
-    cost += share * context.getRelayoutCost(result.getType(), made, wanted);
-    if (share < 1) {
-      made.partial.clear();
-      cost +=
-          (1 - share) * context.getRelayoutCost(result.getType(), made, wanted);
-    }
-  }
-  return cost;
-}
-
-/// The split that the solver chose, if it still fits; else the cheapest of
-/// those that the layouts round the op suggest.
-static OpSplit chooseSplit(Operation *op, const OpRule &rule,
-                           ExpansionContext &context) {
-  if (Attribute attr = op->getDiscardableAttr(DTensorDialect::kSplitAttr))
-    if (std::optional<OpSplit> given =
-            OpSplit::fromAttr(context.getMesh(), attr);
-        given && rule.allows(*given))
-      return *given;
-  SmallVector<FactorSplit, 3> candidates =
-      rule.getCandidates(getWishes(op, rule, context));
-  if (candidates.size() == 1)
-    return candidates.front();
-
-  auto costs = llvm::map_to_vector(candidates, [&](const FactorSplit &split) {
-    return getCost(op, rule, split, context);
-  });
-  return candidates[llvm::min_element(costs) - costs.begin()];
-}
-
 /// Whether `value` is split along a dim that `rule` needs whole.
 static bool mustGather(const OpRule &rule, const OpRule::Tensor &tensor,
                        Value value, ExpansionContext &context) {
@@ -171,7 +109,7 @@ static bool mustGather(const OpRule &rule, const OpRule::Tensor &tensor,
 void dtensor::expandByRule(
     Operation *op, const OpRule &rule, ExpansionContext &context,
     function_ref<SmallVector<Value>(LocalOp &)> createLocal) {
-  OpSplit split = chooseSplit(op, rule, context);
+  OpSplit split = context.getSplit(op, rule);
   LocalOp local{op, context, rule, split.factors};
   for (auto [index, operand] : llvm::enumerate(op->getOperands())) {
     Layout layout = rule.getOperandLayout(index, split);
@@ -181,15 +119,13 @@ void dtensor::expandByRule(
     local.operands.push_back(isUnread ? context.getLocalEmpty(operand, layout)
                                       : context.getLocal(operand, layout));
   }
-  if (!split.carried.empty())
-    guardScaledPart(local, split);
 
   SmallVector<Layout, 1> layouts;
   for (auto [index, type] : llvm::enumerate(op->getResultTypes())) {
     layouts.push_back(rule.getResultLayout(index, split));
     local.resultTypes.push_back(getLocalType(type, layouts.back()));
   }
-  for (auto [result, value, layout] :
-       llvm::zip_equal(op->getResults(), createLocal(local), layouts))
+  for (auto [result, value, layout] : llvm::zip_equal(
+           op->getResults(), createGuarded(local, split, createLocal), layouts))
     context.setLocal(result, value, layout);
 }

@@ -50,9 +50,11 @@ static void addSliceFactors(OpRule &rule, OpT op, ShapedType wholeType,
   auto isTakenWhole = [&](size_t dim) {
     return sizes[dim] == shape[dim] && op.getStaticStrides()[dim] == 1;
   };
+  // A roll reads through its pieces, and pays for what they would send.
+  bool isRolled = Roll::hasPiece(op);
   bool shifts = isStaticRearrangement(op) &&
                 llvm::all_of(llvm::seq(shape.size()), [&](size_t dim) {
-                  return isTakenWhole(dim) || sizes[dim] > 1;
+                  return isTakenWhole(dim) || sizes[dim] > (isRolled ? 0 : 1);
                 });
   bool masks = wholeType.hasStaticShape() && op.getStrides().empty() &&
                llvm::all_of(op.getStaticStrides(),
@@ -69,7 +71,9 @@ static void addSliceFactors(OpRule &rule, OpT op, ShapedType wholeType,
                                                  : FactorKind::Whole);
     if (isShared && !isTakenWhole(dim))
       rule.factors[factor].setHalo(
-          std::max<int64_t>(0, size - sizes[dim] * op.getStaticStrides()[dim]));
+          isRolled ? 0
+                   : std::max<int64_t>(
+                         0, size - sizes[dim] * op.getStaticStrides()[dim]));
     for (OpRule::Tensor *whole : wholes)
       whole->dims[dim] = {factor};
     if (isShared)
@@ -158,7 +162,7 @@ struct ExtractSliceExpander
     addSliceFactors(rule, op, op.getSourceType(), &rule.operands[0],
                     rule.results[0],
                     reduction ? FactorKind::Reduced : FactorKind::Whole);
-    rule.linearSets = {{0}};
+    rule.setMoved(0);
     return rule;
   }
 
@@ -205,7 +209,7 @@ struct InsertSliceExpander
     addSliceFactors(rule, op, op.getType(),
                     {&rule.operands[1], &rule.results[0]}, rule.operands[0],
                     FactorKind::Parallel);
-    rule.linearSets = {{0, 1}};
+    rule.setMoved({0, 1});
     return rule;
   }
 
@@ -288,6 +292,10 @@ struct PadExpander : RuleExpander<PadExpander, tensor::PadOp> {
       if (!isKept && inner <= 1)
         rule.operands[0].dims[dim].clear();
     }
+    if (Value fill = op.getConstantPaddingValue();
+        fill && getMaskingReduction(fill.getType()) == Reduction::Sum &&
+        isIdentity(Reduction::Sum, matchSplat(fill), fill.getType()))
+      rule.linearSets = {{0}};
     return rule;
   }
 
@@ -304,13 +312,15 @@ struct ConcatExpander : RuleExpander<ConcatExpander, tensor::ConcatOp> {
     unsigned factor = rule.addFactor(
         op.getType().getDimSize(dim),
         isStaticRearrangement(op) ? FactorKind::Parallel : FactorKind::Whole);
-    rule.factors[factor].setHalo(rule.factors[factor].size);
+    std::optional<Roll> roll = Roll::match(op);
+    rule.factors[factor].setHalo(roll ? roll->getOwnHalo()
+                                      : rule.factors[factor].size);
     rule.results[0].dims[dim] = {factor};
     // There is nothing to split in the inputs of a stack.
     for (auto [input, operand] : llvm::zip_equal(op.getInputs(), rule.operands))
-      operand.dims[dim].assign(getTensorType(input).getDimSize(dim) > 1,
-                               factor);
-    rule.linearSets = {llvm::to_vector<2>(llvm::seq(op->getNumOperands()))};
+      operand.dims[dim].assign(
+          getTensorType(input).getDimSize(dim) > (roll ? 0 : 1), factor);
+    rule.setMoved(llvm::to_vector(llvm::seq(op->getNumOperands())));
     return rule;
   }
 

@@ -16,7 +16,12 @@ namespace {
 /// For an op that keeps each static dim on which its tensors agree.
 template <typename OpT>
 struct SameDimsExpander : RuleExpander<SameDimsExpander<OpT>, OpT> {
-  static OpRule createRule(OpT op) { return OpRule::getElementwise(op); }
+  static OpRule createRule(OpT op) {
+    OpRule rule = OpRule::getElementwise(op);
+    if constexpr (std::is_same_v<OpT, tensor::CastOp>)
+      rule.setMoved(0);
+    return rule;
+  }
 };
 
 /// For an op that addresses single elements.

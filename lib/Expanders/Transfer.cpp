@@ -125,16 +125,16 @@ struct SendExpander : SpmdExpander::ExternalModel<SendExpander, SendOp> {
       block = tensor::FromElementsOp::create(builder, loc, getAsTensor(type),
                                              block);
 
+    ReasonScope reason(builder, "another mesh needs the value", route.from,
+                       route.to);
     TransferPlan transfer = plan(type, route);
     for (auto [index, round] : llvm::enumerate(transfer.rounds)) {
       Value piece = block;
       if (getTensorType(block).getShape() != ArrayRef(round.shape))
         piece = createPiece(context, loc, block, round, /*isSender=*/true);
-      SendBlockOp::create(
-          builder,
-          addReason(loc, "another mesh needs the value", route.from, route.to),
-          piece, getKey(send.getKeyAttr(), index), context.getMesh(),
-          send.getTarget(), getPairs(op->getContext(), round));
+      SendBlockOp::create(builder, loc, piece, getKey(send.getKeyAttr(), index),
+                          context.getMesh(), send.getTarget(),
+                          getPairs(op->getContext(), round));
     }
     return success();
   }
@@ -178,10 +178,11 @@ struct RecvExpander : SpmdExpander::ExternalModel<RecvExpander, RecvOp> {
           builder, loc, receive(old), block, old.getMixedOffsets(),
           old.getMixedSizes(), old.getMixedStrides());
     }
+    ReasonScope reason(builder,
+                       "one device receives each block for all that hold it",
+                       route.from, route.to);
     block = builder.createOrFold<BroadcastOp>(
-        addReason(loc, "one device receives each block for all that hold it",
-                  route.from, route.to),
-        block, mesh, getAxesAttr(mesh, transfer.broadcastAxes),
+        loc, block, mesh, getAxesAttr(mesh, transfer.broadcastAxes),
         /*root=*/0);
 
     if (!isa<RankedTensorType>(recv.getType()))

@@ -18,6 +18,9 @@ using namespace mlir::dtensor;
 /// The longest chain of ops that is read through.
 static constexpr unsigned kMaxDepth = 48;
 
+/// The most users of a tensor among which rolls are looked for.
+static constexpr unsigned kMaxSiblings = 64;
+
 bool dtensor::isStaticRearrangement(Operation *op) {
   return TypeSwitch<Operation *, bool>(op)
              .Case<tensor::ExtractSliceOp, tensor::InsertSliceOp>(
@@ -36,6 +39,59 @@ bool dtensor::isStaticRearrangement(Operation *op) {
              })
              .Default(isa<tensor::ConcatOp>(op)) &&
          hasStaticTensors(op);
+}
+
+static Value skipPins(Value value) {
+  while (auto pin = value.getDefiningOp<LayoutOp>())
+    value = pin.getInput();
+  return value;
+}
+
+/// The only user of the result of `op` that is no pin, if there is one.
+static Operation *getOnlyUser(Operation *op) {
+  do
+    op = op->hasOneUse() ? *op->user_begin() : nullptr;
+  while (isa_and_present<LayoutOp>(op));
+  return op;
+}
+
+std::optional<Roll> Roll::match(Operation *op) {
+  auto concat = dyn_cast_if_present<tensor::ConcatOp>(op);
+  if (!concat || op->getNumOperands() != 2)
+    return std::nullopt;
+  auto tail =
+      skipPins(op->getOperand(0)).getDefiningOp<tensor::ExtractSliceOp>();
+  auto head =
+      skipPins(op->getOperand(1)).getDefiningOp<tensor::ExtractSliceOp>();
+  auto isPlain = [&](tensor::ExtractSliceOp slice) {
+    return slice && isStaticRearrangement(slice) && slice.hasUnitStride() &&
+           slice.getSourceType() == concat.getType();
+  };
+  if (!isPlain(tail) || !isPlain(head) || tail.getSource() != head.getSource())
+    return std::nullopt;
+  unsigned dim = concat.getDim();
+  int64_t size = concat.getType().getDimSize(dim),
+          start = tail.getStaticOffsets()[dim];
+  if (head.getStaticOffsets()[dim] != 0 ||
+      head.getStaticSizes()[dim] != start ||
+      concat.getType().getNumElements() == 0)
+    return std::nullopt;
+  return Roll{tail.getSource(), dim, 2 * start <= size ? start : start - size};
+}
+
+bool Roll::hasPiece(Operation *op) {
+  return isa<tensor::ExtractSliceOp>(op) && match(getOnlyUser(op));
+}
+
+int64_t Roll::getOwnHalo() const {
+  int64_t halo = std::abs(shift);
+  for (auto [count, user] :
+       llvm::zip(llvm::seq(kMaxSiblings), source.getUsers()))
+    if (std::optional<Roll> other = match(getOnlyUser(user));
+        other && other->dim == dim && (other->shift < 0) == (shift < 0) &&
+        std::abs(other->shift) < std::abs(shift))
+      halo = std::min(halo, std::abs(shift - other->shift));
+  return halo;
 }
 
 /// Whether each element of the result of `op` comes from that element of its
@@ -313,6 +369,28 @@ Value WindowReader::build(Operation *op, const Windows &windows,
   return result ? result : createEmpty(op->getResult(0));
 }
 
+/// A roll of even blocks is one window of its source, which wraps round. Null
+/// for any other op.
+Value WindowReader::buildRoll() {
+  std::optional<Roll> roll = Roll::match(user);
+  if (!roll)
+    return {};
+  Windows windows = getBlocks(roll->source);
+  Window &window = windows[roll->dim];
+  Layout held = getHeldLayout(roll->source);
+  if (held.dims[roll->dim].empty() ||
+      context.getLocalCost(roll->source, held) != 0 ||
+      window.end % getNumShards(held.dims[roll->dim]) != 0)
+    return {};
+  window.isCyclic = true;
+  for (int64_t &start : window.starts)
+    start += roll->shift;
+  return context.getWindows(context.getLocal(roll->source, held), held, layout,
+                            windows);
+}
+
 Value WindowReader::buildBlock() {
+  if (Value rolled = buildRoll())
+    return rolled;
   return build(user, getBlocks(user->getResult(0)), 0);
 }

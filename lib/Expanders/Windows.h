@@ -12,6 +12,27 @@
 
 namespace mlir::dtensor {
 
+/// A concatenation that only rotates a tensor, as `jnp.roll` is spelled:
+///
+///     %tail = tensor.extract_slice %source[6] [2] [1]
+///     %head = tensor.extract_slice %source[0] [6] [1]
+///     %rolled = tensor.concat dim(0) %tail, %head
+struct Roll {
+  static std::optional<Roll> match(Operation *op);
+  /// Whether the slice `op` serves only as one of the two pieces of a roll.
+  static bool hasPiece(Operation *op);
+
+  /// The elements that a device needs from others for this roll, beyond those
+  /// that shorter rolls of the source bring. They all share one exchange.
+  int64_t getOwnHalo() const;
+
+  Value source;
+  unsigned dim;
+  /// Element `i` of the result is element `i + shift` of the source, the short
+  /// way round. Above, it is -2.
+  int64_t shift;
+};
+
 /// Builds windows of global tensors of static shape for one op, `user`, all
 /// split by the same axes.
 ///
@@ -50,6 +71,7 @@ private:
   double getDirectCost(Value global, const Windows &windows);
   double getCost(Value global, const Windows &windows, unsigned depth);
 
+  Value buildRoll();
   Value build(Operation *op, const Windows &windows, unsigned depth);
   Value createStart(unsigned dim, const Window &window);
   Value createOverlay(Value base, const Windows &windows,

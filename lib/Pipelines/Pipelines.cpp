@@ -6,9 +6,9 @@
 
 #include "dtensor/Pipelines/Pipelines.h"
 
-#include "Memory.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Conversion/Passes.h"
+#include "dtensor/Transforms/ChoosePlan.h"
 #include "dtensor/Transforms/Passes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -23,9 +23,10 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-static void addSimplification(OpPassManager &pm) {
-  pm.addPass(createSimplify());
-  pm.addPass(createCSEPass());
+/// What every pipeline starts with, as any may be the first to see a program.
+static void addInlining(OpPassManager &pm) {
+  pm.addPass(createInlineCalls());
+  pm.addPass(createCheckLimits());
 }
 
 static void addCollectiveOptimizations(OpPassManager &pm,
@@ -49,7 +50,7 @@ static void addCollectiveOptimizations(OpPassManager &pm,
     addSumOptimization();
   }
   addCleanup();
-  addSimplification(pm);
+  pm.addPass(createSimplify());
   if (options.mixedPrecisionReduce) {
     MixedPrecisionReduceOptions mixed;
     mixed.remarks = remarks;
@@ -59,8 +60,7 @@ static void addCollectiveOptimizations(OpPassManager &pm,
 
 static void addMeshSplitting(OpPassManager &pm) {
   // Nothing merges constants from here until each mesh has its own function.
-  pm.addPass(createInlineCalls());
-  pm.addPass(createCheckLimits());
+  addInlining(pm);
   pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createUndoMergeConstAcrossMesh());
   pm.addPass(createMeshPropagation());
@@ -76,57 +76,87 @@ void dtensor::buildExpansionPipeline(OpPassManager &pm) {
   pm.addPass(createSpmdExpansion());
 }
 
-void dtensor::buildLayoutPipeline(OpPassManager &pm,
-                                  const PartitionOptions &options,
-                                  double memoryPrice) {
+/// The passes that are the same for every plan.
+static void addGlobalPreparation(OpPassManager &pm,
+                                 const PartitionOptions &options) {
   addMeshSplitting(pm);
   pm.addNestedPass<func::FuncOp>(
       createWidenSums({options.mixedPrecisionReduce}));
-  SolveLayoutsOptions solver{options.reorderFloatSums,
-                             memoryPrice,
-                             options.deviceFlops,
-                             llvm::to_vector(options.bandwidth),
-                             llvm::to_vector(options.latency),
-                             options.evenSignature};
-  pm.addPass(options.solve ? createSolveLayouts(solver)
-                           : createLayoutPropagation({options.evenSignature}));
 }
 
-void dtensor::buildPlanPipeline(OpPassManager &pm,
-                                const PartitionOptions &options,
-                                Thrift thrift) {
-  buildLayoutPipeline(pm, options, thrift.memoryPrice);
+static void addLayouts(OpPassManager &pm, const PartitionOptions &options,
+                       const PlanSettings &settings) {
+  if (!settings.solves)
+    return pm.addPass(createLayoutPropagation({options.evenSignature}));
+  SolveLayoutsOptions solver;
+  solver.reorderFloatSums = options.reorderFloatSums;
+  solver.memoryPrice = settings.memoryPrice;
+  solver.growthPrice = settings.growthPrice.value_or(solver.growthPrice);
+  solver.deviceFlops = options.deviceFlops;
+  solver.bandwidth = llvm::to_vector(options.bandwidth);
+  solver.latency = llvm::to_vector(options.latency);
+  solver.evenSignature = options.evenSignature;
+  pm.addPass(createSolveLayouts(solver));
+}
+
+static void addPlan(OpPassManager &pm, const PartitionOptions &options,
+                    const PlanSettings &settings) {
+  addLayouts(pm, options, settings);
   pm.addPass(createSpmdExpansion());
-  addSimplification(pm);
+  pm.addPass(createSimplify());
   OpPassManager &functions = pm.nest<func::FuncOp>();
   addCollectiveOptimizations(functions, options);
   // Batching goes last, since it ties collectives to each other.
-  if (options.combine && thrift.batches)
+  if (options.combine && settings.batches)
     functions.addPass(createAllReduceCombineOptimization(
         {options.combineBytes, options.remarks}));
-  if (thrift.regatheredShare > 0)
-    functions.addPass(createGatherAgain({thrift.regatheredShare}));
+  if (settings.regatheredShare > 0)
+    functions.addPass(createGatherAgain({settings.regatheredShare}));
+}
+
+static PlanSearch getSearch(const PartitionOptions &given) {
+  auto options = std::make_shared<PartitionOptions>();
+  options->copyOptionValuesFrom(given);
+  PlanSearch search{[options](OpPassManager &pm, const PlanSettings &settings) {
+                      addPlan(pm, *options, settings);
+                    },
+                    nullptr, given.solve, std::nullopt};
+  if (given.memoryLimit >= 0)
+    search.memoryLimit = given.memoryLimit;
+  if (search.memoryLimit && given.confirmMemory)
+    search.buildLowering = [](OpPassManager &pm) {
+      LoweringOptions lowering;
+      buildToLMHLOPipeline(pm, lowering);
+      buildPlanMemoryPipeline(pm, lowering);
+    };
+  return search;
+}
+
+void dtensor::buildLayoutPipeline(OpPassManager &pm,
+                                  const PartitionOptions &options) {
+  addGlobalPreparation(pm, options);
+  addLayouts(pm, options, {options.solve});
 }
 
 void dtensor::buildPartitionPipeline(OpPassManager &pm,
                                      const PartitionOptions &options) {
-  if (options.memoryLimit >= 0)
-    pm.addPass(createFitMemory(options));
+  addGlobalPreparation(pm, options);
+  // With one plan to choose from, there is no need for a copy.
+  if (options.memoryLimit >= 0 || (options.solve && options.deviceFlops == 0))
+    pm.addPass(createChoosePlan(getSearch(options)));
   else
-    buildPlanPipeline(pm, options, {});
+    addPlan(pm, options, {options.solve});
   if (options.maxBytes >= 0)
     pm.addPass(createCheckBudget({options.maxBytes}));
 }
 
 void dtensor::buildToStableHLOPipeline(OpPassManager &pm) {
-  pm.addPass(createInlineCalls());
-  pm.addPass(createCheckLimits());
+  addInlining(pm);
   pm.addPass(createDTensorToStableHLO());
 }
 
 static void addPreparation(OpPassManager &pm) {
-  pm.addPass(createInlineCalls());
-  pm.addPass(createCheckLimits());
+  addInlining(pm);
   pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createScalarizeReducers());
 }
@@ -151,7 +181,7 @@ void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
   // An update in place is a copy between equal views, until CSE makes them one.
   OpPassManager &buffers = pm.nest<func::FuncOp>();
   buffers.addPass(createCSEPass());
-  addSimplification(buffers);
+  buffers.addPass(createSimplify());
   buffers.addPass(createForwardCopies());
 }
 
@@ -218,7 +248,6 @@ void dtensor::registerPassesAndPipelines() {
   registerDTensorTransformsPasses();
   registerDTensorConversionPasses();
   registerDTensorCodegenPasses();
-  registerPass(createReport);
 
   PassPipelineRegistration<PartitionOptions>(
       "dtensor-partition",

@@ -15,7 +15,8 @@ namespace mlir::dtensor {
 
 /// Removes variables with at most two neighbours, until none is left, by
 /// folding the best label of each into its neighbours' costs. That loses
-/// nothing.
+/// nothing. These are the reductions R0, RI and RII of Scholz and Eckstein,
+/// "Register allocation for irregular architectures", 2002.
 class Elimination {
 public:
   using Labels = CostNetwork::Labels;

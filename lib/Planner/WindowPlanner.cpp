@@ -24,6 +24,8 @@ struct Piece {
   /// Where they start in the sender's block.
   int64_t offset;
   int64_t size;
+  /// Which block that is. In a cyclic dim, blocks count on past both ends.
+  int64_t block;
 };
 using Pieces = SmallVector<Piece, 0>;
 
@@ -39,6 +41,8 @@ private:
   /// The elements that matter to `shard`.
   std::pair<int64_t, int64_t> getNeeds(int64_t shard) const {
     int64_t start = window.starts[shard];
+    if (window.isCyclic)
+      return {start, start + window.width};
     return {std::max(start, window.begin),
             std::min(start + window.width, window.end)};
   }
@@ -67,7 +71,7 @@ static int64_t getTotalWidth(ArrayRef<Pieces> rounds) {
 static SmallVector<Pieces, 0> packByDistance(const Pieces &pieces) {
   std::map<int64_t, Pieces> rounds;
   for (const Piece &piece : pieces)
-    rounds[piece.sender - piece.receiver].push_back(piece);
+    rounds[piece.block - piece.receiver].push_back(piece);
   return llvm::to_vector<0>(llvm::make_second_range(rounds));
 }
 
@@ -103,8 +107,7 @@ Round DimPlanner::createRound(const Pieces &pieces) const {
     return std::min(piece.offset, block - width);
   };
   auto getPlace = [&](const Piece &piece) {
-    return (isSplit ? piece.sender * block : 0) + getCut(piece) -
-           window.starts[piece.receiver];
+    return piece.block * block + getCut(piece) - window.starts[piece.receiver];
   };
 
   // Devices with no part do as the first with one, which often makes the
@@ -138,13 +141,15 @@ SmallVector<Round, 0> DimPlanner::plan() const {
   others.reserve(numShards);
   for (int64_t shard : llvm::seq(numShards)) {
     auto [begin, end] = getNeeds(shard);
-    for (int64_t at = begin; at < end; at += block - at % block) {
-      int64_t sender = isSplit ? at / block : shard;
-      (sender == shard ? own : others)
-          .push_back({sender, shard, at % block,
-                      std::min(end - at, block - at % block)});
+    for (int64_t at = begin; at < end; at += block - llvm::mod(at, block)) {
+      int64_t index = llvm::divideFloorSigned(at, block),
+              offset = llvm::mod(at, block);
+      (!isSplit || index == shard ? own : others)
+          .push_back({isSplit ? llvm::mod(index, numShards) : shard, shard,
+                      offset, std::min(end - at, block - offset), index});
     }
   }
+
   SmallVector<Pieces, 0> remote = packByDistance(others);
   if (remote.size() > 1)
     if (auto tight = packTightly(others);

@@ -2,19 +2,12 @@
 add_library(DTensorRuntime STATIC
   ABI.cpp
   Blas.cpp
-  Check.cpp
-  CommandLine.cpp
-  Difference.cpp
   Endpoint.cpp
   Executable.cpp
   HostArray.cpp
   HostDevice.cpp
   Image.cpp
-  Inputs.cpp
-  Npy.cpp
-  Npz.cpp
   Reduce.cpp
-  Runner.cpp
   Runs.cpp
   SharedGroup.cpp
   ShardedArray.cpp
@@ -24,15 +17,12 @@ add_library(DTensorRuntime STATIC
   Waiting.cpp
   Watchdog.cpp
   World.cpp)
-target_include_directories(DTensorRuntime SYSTEM PRIVATE
-  ${OPENBLAS_INCLUDE_DIR} ${LIBZIP_INCLUDE_DIR})
+target_include_directories(DTensorRuntime SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(DTensorRuntime PRIVATE
-  ${OPENBLAS_LIBRARY} ${LIBZIP_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+  ${OPENBLAS_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 
 # These loops have to be unswitched and vectorized.
 set_source_files_properties(Reduce.cpp PROPERTIES COMPILE_OPTIONS -O3)
-
-add_library(DTensorStandalone STATIC Standalone.cpp)
 
 # An optional transport is built twice over: as <name>.so, which is loaded when
 # it is asked for, and as an archive for dtensor-compile to link.

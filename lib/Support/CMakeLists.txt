@@ -1,2 +1,2 @@
-add_library(DTensorSupport STATIC Axis.cpp Sharding.cpp Window.cpp)
+add_library(DTensorSupport STATIC Axis.cpp Debug.cpp Sharding.cpp Window.cpp)
 target_link_libraries(DTensorSupport PUBLIC LLVM)

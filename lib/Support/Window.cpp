@@ -49,7 +49,8 @@ std::optional<Window> Window::getHull(const Window &other) const {
   Window hull{{},
               std::max(width, shift + other.width) - low,
               std::min(begin, other.begin),
-              std::max(end, other.end)};
+              std::max(end, other.end),
+              isCyclic || other.isCyclic};
   for (auto [own, others] : llvm::zip_equal(starts, other.starts)) {
     if (others - own != shift)
       return std::nullopt;

@@ -1,16 +1,13 @@
 add_dtensor_library(DTensorTransforms
-  AvoidUnsoundFolds.cpp
-  CheckLimits.cpp
-  Collectives/Batches.cpp
   Collectives/CheckBudget.cpp
   Collectives/Cleanup.cpp
   Collectives/CombineOptimization.cpp
-  Collectives/GatherAgain.cpp
-  Collectives/Linearity.cpp
   Collectives/MixedPrecisionReduce.cpp
   Collectives/MoveReductions.cpp
   Collectives/NearMisses.cpp
+  Collectives/Obstacles.cpp
   Collectives/Placement.cpp
+  Collectives/PrintReport.cpp
   Collectives/Reducer.cpp
   Collectives/ScatterFusion.cpp
   Collectives/ScatterOptimization.cpp
@@ -22,13 +19,15 @@ add_dtensor_library(DTensorTransforms
   Expansion/SpmdExpansion.cpp
   Expansion/WindowBuilder.cpp
   Layouts/Choices.cpp
-  Layouts/CostModel.cpp
-  Layouts/InlineCalls.cpp
+  Layouts/ChooseSplit.cpp
   Layouts/LayoutPropagation.cpp
   Layouts/Propagator.cpp
   Layouts/Solver.cpp
   Layouts/SolverGraph.cpp
   Layouts/Unpartition.cpp
+  Memory/ChoosePlan.cpp
+  Memory/GatherAgain.cpp
+  Memory/Plan.cpp
   Meshes/CopiesToTransfers.cpp
   Meshes/MeshFunctions.cpp
   Meshes/MeshPropagation.cpp
@@ -36,6 +35,10 @@ add_dtensor_library(DTensorTransforms
   Meshes/SplitMeshes.cpp
   Meshes/UndoMergeConst.cpp
   Meshes/VerifyTransfers.cpp
-  Simplify.cpp
-  WidenSums.cpp
-  LINK DTensorAnalysis DTensorPlanner DTensorUtils)
+  Prepare/AvoidUnsoundFolds.cpp
+  Prepare/CheckLimits.cpp
+  Prepare/InlineCalls.cpp
+  Prepare/Normalize.cpp
+  Prepare/Simplify.cpp
+  Prepare/WidenSums.cpp
+  LINK DTensorAnalysis)

@@ -1,11 +1,11 @@
 add_dtensor_library(DTensorUtils
+  Batches.cpp
   Buffers.cpp
   Codecs.cpp
   Files.cpp
   Indices.cpp
   Loops.cpp
-  Normalize.cpp
   Reductions.cpp
-  Scales.cpp
+  Source.cpp
   Tensors.cpp
   LINK DTensorDialect)

@@ -6,6 +6,8 @@
 
 #include "dtensor/Utils/Reductions.h"
 
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -86,38 +88,6 @@ std::optional<Reduction> dtensor::getMaskingReduction(Type type) {
   return reduction;
 }
 
-bool dtensor::isHarmlessScale(Value scale, bool isDivisor) {
-  if (getElementTypeOrSelf(scale).isIntOrIndex())
-    return !isDivisor;
-  if (auto argument = dyn_cast<BlockArgument>(scale))
-    if (auto op =
-            dyn_cast<linalg::LinalgOp>(argument.getOwner()->getParentOp()))
-      if (OpOperand *operand = op.getMatchingOpOperand(argument);
-          op.isDpsInput(operand))
-        scale = operand->get();
-
-  auto isHarmless = [&](const APFloat &number) {
-    return number.isFinite() && (!isDivisor || !number.isZero());
-  };
-  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(scale)))
-    return isHarmless(splat.getValue());
-  if (DenseFPElementsAttr elements; matchPattern(scale, m_Constant(&elements)))
-    return llvm::all_of(elements, isHarmless);
-
-  if (isDivisor)
-    return false;
-  if (auto parts = dyn_cast_if_present<ArrayAttr>(matchSplat(scale)))
-    return llvm::all_of(parts.getAsValueRange<FloatAttr>(), isHarmless);
-
-  // A mask that was made of booleans.
-  if (auto op = scale.getDefiningOp<linalg::GenericOp>();
-      op && op->getNumResults() == 1 &&
-      op.getIndexingMapsArray().back().isPermutation())
-    scale = op.getBody()->getTerminator()->getOperand(0);
-  auto cast = scale.getDefiningOp<arith::UIToFPOp>();
-  return cast && getElementTypeOrSelf(cast.getIn()).isInteger(1);
-}
-
 bool dtensor::isIdempotent(Reduction reduction) {
   return !llvm::is_contained({Reduction::Sum, Reduction::Prod, Reduction::Mean},
                              reduction);
@@ -159,6 +129,22 @@ Value dtensor::createCombine(OpBuilder &builder, Location loc,
   StringRef name = getCombineName(reduction, getElementTypeOrSelf(type));
   return builder.create(loc, builder.getStringAttr(name), {lhs, rhs}, type)
       ->getResult(0);
+}
+
+Value dtensor::createPart(OpBuilder &builder, Location loc, Value whole,
+                          MeshAttr mesh, ArrayRef<Axis> axes,
+                          Reduction reduction) {
+  Type type = getTensorType(whole).getElementType();
+  if (isIdempotent(reduction) || isIdentity(reduction, matchSplat(whole), type))
+    return whole;
+  Value isFirst = createIsBelow(
+      builder, loc, CoordinateOp::create(builder, loc, mesh, axes), 1);
+  Value identity =
+      createScalar(builder, loc, getIdentity(reduction, type), type);
+  auto keepOnFirst = [&](OpBuilder &nested, ValueRange elements) {
+    return arith::SelectOp::create(nested, loc, isFirst, elements[0], identity);
+  };
+  return createElementwise(builder, loc, whole, type, keepOnFirst);
 }
 
 static Value createDivide(OpBuilder &builder, Location loc, Value scalar,

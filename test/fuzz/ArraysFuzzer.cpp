@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "dtensor/Runner/Npy.h"
 #include "dtensor/Runtime/Error.h"
-#include "dtensor/Runtime/Npy.h"
 
 #include <cstdlib>
 #include <sys/mman.h>

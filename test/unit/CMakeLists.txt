@@ -7,7 +7,7 @@ endif()
 # The runtime's tests also make a program that builds in seconds, for the thread
 # sanitizer.
 add_library(DTensorRuntimeTests OBJECT BlasTest.cpp NpyTest.cpp RuntimeTest.cpp)
-target_link_libraries(DTensorRuntimeTests PUBLIC DTensorRuntime GTest::gtest_main)
+target_link_libraries(DTensorRuntimeTests PUBLIC DTensorRunner GTest::gtest_main)
 add_executable(dtensor-runtime-tests EXCLUDE_FROM_ALL)
 target_link_libraries(dtensor-runtime-tests PRIVATE DTensorRuntimeTests)
 

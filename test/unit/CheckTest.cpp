@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "dtensor/Runtime/Check.h"
+#include "dtensor/Runner/Check.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Driver/Compiler.h"
 #include "dtensor/Expanders/RuleExpander.h"

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "dtensor/Runtime/Npy.h"
-#include "dtensor/Runtime/Difference.h"
+#include "dtensor/Runner/Npy.h"
+#include "dtensor/Runner/Difference.h"
 #include "dtensor/Runtime/Error.h"
 
 #include <gtest/gtest.h>

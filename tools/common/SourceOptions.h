@@ -8,7 +8,7 @@
 #define DTENSOR_TOOLS_COMMON_SOURCEOPTIONS_H
 
 #include "dtensor/Driver/Compiler.h"
-#include "dtensor/Runtime/CommandLine.h"
+#include "dtensor/Runner/CommandLine.h"
 #include "dtensor/Runtime/Error.h"
 
 #include "mlir/Support/FileUtilities.h"

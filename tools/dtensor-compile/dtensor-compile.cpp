@@ -87,7 +87,7 @@ static bool compile(int argc, char **argv) {
   size_t numPrinted = 0;
   auto printRemarks = [&] {
     for (; numPrinted < program->getRemarks().size(); ++numPrinted)
-      llvm::errs() << program->getRemarks()[numPrinted] << "\n";
+      llvm::errs() << program->getRemarks()[numPrinted].text << "\n";
   };
   printRemarks();
   (options.emitsPtx ? writePtx : writeProgram)(*program, options);

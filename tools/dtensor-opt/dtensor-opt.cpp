@@ -5,8 +5,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Pipelines/Pipelines.h"
-#include "dtensor/Pipelines/Source.h"
 #include "dtensor/Utils/Files.h"
+#include "dtensor/Utils/Source.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/InitAllExtensions.h"

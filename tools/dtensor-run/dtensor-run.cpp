@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "../common/SourceOptions.h"
-#include "dtensor/Runtime/Runner.h"
+#include "dtensor/Runner/Runner.h"
 
 #include "llvm/Support/InitLLVM.h"
 

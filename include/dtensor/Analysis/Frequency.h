@@ -12,6 +12,10 @@
 namespace mlir::dtensor {
 
 struct Frequency {
+  /// The count by which all passes weigh their choices. It guesses the trips of
+  /// a loop of unknown length, which the report does not.
+  double getExpected() const { return times * guessedTrips; }
+
   double times = 1;
   /// False if a branch, or a loop of unknown length, was counted once, or a
   /// loop was counted at its bound. A branch that is taken only for an infinite
@@ -19,6 +23,7 @@ struct Frequency {
   bool isExact = true;
   /// Whether a loop that may end early was counted at its bound.
   bool isBound = false;
+  double guessedTrips = 1;
 };
 
 /// How often `region` runs each time that its op does.

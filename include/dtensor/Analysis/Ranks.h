@@ -10,6 +10,7 @@
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::dtensor {
 
@@ -21,6 +22,29 @@ StringRef getProgramName(func::FuncOp function);
 
 /// The functions of each program that has a public one with a body.
 SmallVector<SmallVector<func::FuncOp>> getPrograms(ModuleOp module);
+
+/// A module of copies of `functions`, named `stage.0` and so on, and of what
+/// else they could refer to. It has nothing that only the report reads.
+OwningOpRef<ModuleOp> extractStages(ArrayRef<func::FuncOp> functions);
+
+/// Checks that no call is left, as none could be compiled.
+LogicalResult verifyNoCalls(ArrayRef<func::FuncOp> functions);
+
+/// Adds up a figure, such as bytes or flops, for each device of a program. A
+/// device that is in several meshes gets its share from each.
+class DeviceTally {
+public:
+  /// For each device that runs `function`.
+  void add(func::FuncOp function, double amount);
+  void add(MeshAttr mesh, int64_t position, double amount);
+
+  double getMost() const { return most; }
+
+private:
+  /// By kind and id.
+  DenseMap<std::pair<StringRef, int64_t>, double> totals;
+  double most = 0;
+};
 
 /// Numbers the devices of the meshes of a program, in order of kind and then
 /// id. A device that is in several meshes has a rank in each, so that it can

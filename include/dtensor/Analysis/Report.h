@@ -8,6 +8,7 @@
 #define DTENSOR_ANALYSIS_REPORT_H
 
 #include "dtensor/Analysis/Frequency.h"
+#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/Support/JSON.h"
@@ -26,16 +27,25 @@ struct Report {
 
   explicit Report(ArrayRef<func::FuncOp> functions);
 
+  /// Two for each multiply-add of a contraction or a convolution.
+  double getFlops() const;
+
   SmallVector<func::FuncOp> functions;
   SmallVector<Collective> collectives;
-  /// No other use of any one mesh axis would send less, by the solver's model.
+  /// With a loop of unknown length counted once, and as the passes expect it.
+  double bytesSent = 0, expectedBytes = 0;
+  /// The bytes sent, less the solver's search gap. It bounds the plans of the
+  /// solver's model that differ in one mesh axis, and no others.
   std::optional<double> lowerBound;
-  double bytesSent = 0;
-  /// Two for each multiply-add of a contraction or a convolution.
-  double flops = 0;
 };
 
 llvm::json::Value toJSON(const Report &report);
+llvm::json::Value toJSON(MeshAttr mesh);
+llvm::json::Value toJSON(LayoutAttr layout);
+/// Adds the `location`, the `file` and the `line` of `loc` to `object`.
+llvm::json::Object withLocation(llvm::json::Object object, Location loc);
+/// `text` as valid UTF-8.
+std::string toText(StringRef text);
 void print(const Report &report, raw_ostream &os);
 
 /// Like "all_reduce sum [x]: 1,024 bytes, 8 times".

@@ -27,10 +27,6 @@ inline constexpr StringLiteral kEntrySuffix = ".entry";
 /// What the names of the functions that run on the GPU start with.
 inline constexpr StringLiteral kGpuKernelPrefix = "gpu_kernel.";
 
-/// For each result of `function`, the donated argument whose buffer
-/// `--dtensor-bufferize` makes it overwrite, if any.
-SmallVector<std::optional<unsigned>> assignDonations(func::FuncOp function);
-
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "dtensor/Codegen/Passes.h.inc"

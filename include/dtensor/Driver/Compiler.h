@@ -8,8 +8,8 @@
 #define DTENSOR_DRIVER_COMPILER_H
 
 #include "dtensor/Driver/Program.h"
+#include "dtensor/Runner/ImageSource.h"
 #include "dtensor/Runtime/Error.h"
-#include "dtensor/Runtime/ImageSource.h"
 
 namespace mlir::dtensor {
 
@@ -29,7 +29,10 @@ public:
 
   dtensor_runtime::Target getTarget() override { return options.target; }
   std::vector<std::string> getRemarks() override {
-    return program.getRemarks();
+    std::vector<std::string> texts;
+    for (const Program::Remark &remark : program.getRemarks())
+      texts.push_back(remark.text);
+    return texts;
   }
   std::vector<std::string> getEntries() override {
     return ArrayRef(program.getEntries()).vec();

@@ -7,6 +7,7 @@
 #ifndef DTENSOR_DRIVER_PROGRAM_H
 #define DTENSOR_DRIVER_PROGRAM_H
 
+#include "dtensor/Analysis/Memory.h"
 #include "dtensor/Driver/CodeOptions.h"
 #include "dtensor/Pipelines/Pipelines.h"
 
@@ -43,8 +44,17 @@ public:
   ModuleOp getGlobalModule() { return *global; }
   ModuleOp getLocalModule() { return *local; }
 
+  struct Remark {
+    bool isWarning;
+    /// Such as `gather`, or empty.
+    std::string category;
+    Location loc;
+    /// As the tools print it, with the line of source that it quotes.
+    std::string text;
+  };
+
   /// The remarks and warnings so far.
-  ArrayRef<std::string> getRemarks() const { return remarks; }
+  ArrayRef<Remark> getRemarks() const { return remarks; }
 
   /// The names of the public functions.
   SmallVector<std::string> getEntries();
@@ -56,7 +66,7 @@ public:
   /// The per-device program of `entry` as StableHLO, with it as `@main`.
   llvm::Expected<OwningOpRef<ModuleOp>> getStableHLO(StringRef entry = "");
 
-  /// Plans buffers, but makes no code.
+  /// The predicted memory of `entry`.
   llvm::Expected<ProgramMemory> getMemory(StringRef entry = "");
 
   llvm::Expected<dtensor_runtime::Image>
@@ -116,8 +126,10 @@ private:
   MLIRContext context;
   llvm::SourceMgr sources;
   OwningOpRef<ModuleOp> global, local;
-  SmallVector<std::string> remarks;
+  SmallVector<Remark, 0> remarks;
 };
+
+llvm::json::Value toJSON(const Program::Remark &remark);
 
 } // namespace mlir::dtensor
 

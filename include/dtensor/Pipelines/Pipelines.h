@@ -7,8 +7,6 @@
 #ifndef DTENSOR_PIPELINES_PIPELINES_H
 #define DTENSOR_PIPELINES_PIPELINES_H
 
-#include "dtensor/Codegen/MemoryProfile.h"
-
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Pass/PassOptions.h"
@@ -39,6 +37,11 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
       *this, "memory-limit",
       llvm::cl::desc("The most bytes that a device may hold (default: any)"),
       llvm::cl::init(-1)};
+  Option<bool> confirmMemory{
+      *this, "confirm-memory",
+      llvm::cl::desc(
+          "Under a memory limit, confirm that the plan's arena fits too"),
+      llvm::cl::init(true)};
   Option<int64_t> maxBytes{
       *this, "max-bytes",
       llvm::cl::desc("Fail if a device sends more in a call (default: never)"),
@@ -90,9 +93,8 @@ struct LoweringOptions : PassPipelineOptions<LoweringOptions> {
 /// A global program to a per-device program, with no optimization.
 void buildExpansionPipeline(OpPassManager &pm);
 
-/// The part of `--dtensor-partition` that ends with all layouts chosen.
-void buildLayoutPipeline(OpPassManager &pm, const PartitionOptions &options,
-                         double memoryPrice = 0);
+/// The first steps of `--dtensor-partition`, up to the first choice of layouts.
+void buildLayoutPipeline(OpPassManager &pm, const PartitionOptions &options);
 
 /// `--dtensor-partition`: a global program to an optimized per-device program.
 void buildPartitionPipeline(OpPassManager &pm, const PartitionOptions &options);
@@ -113,23 +115,6 @@ void buildEmitLLVMPipeline(OpPassManager &pm, const LoweringOptions &options);
 /// is simplified or fused, and upstream turns each op into loops of its own.
 void buildPlainPlanMemoryPipeline(OpPassManager &pm);
 void buildPlainEmitLLVMPipeline(OpPassManager &pm);
-
-/// A module of copies of `functions`, named `stage.0` and so on, and of what
-/// else they could refer to.
-OwningOpRef<ModuleOp> extractStages(ArrayRef<func::FuncOp> functions);
-
-/// Checks that no call is left, as none could be compiled.
-LogicalResult verifyNoCalls(ArrayRef<func::FuncOp> functions);
-
-struct ProgramMemory {
-  /// The most that one device holds.
-  int64_t peakBytes = 0;
-  SmallVector<MemoryProfile, 1> stages;
-};
-
-/// Plans the buffers of the per-device `functions` of a program, on a copy.
-FailureOr<ProgramMemory> profileMemory(ArrayRef<func::FuncOp> functions);
-llvm::json::Value toJSON(const ProgramMemory &memory);
 
 /// Adds the dialects of this project, and its expanders for upstream's ops.
 void registerOwnDialects(DialectRegistry &registry);

@@ -31,7 +31,7 @@ struct ArenaPlan {
 };
 
 /// Places buffers so that those in use at the same time do not overlap. Each in
-/// turn takes the smallest gap that fits it.
+/// turn, by when it starts, takes the smallest gap that fits it: best fit.
 ArenaPlan planArena(llvm::ArrayRef<Lifetime> buffers);
 
 } // namespace mlir::dtensor

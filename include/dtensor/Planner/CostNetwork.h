@@ -14,7 +14,8 @@ namespace mlir::dtensor {
 
 /// Variables that each take one of a few labels, at a cost for each label and
 /// for each pair of labels on an edge. An infinite cost forbids a label; those
-/// of edges are finite.
+/// of edges are finite. To find the cheapest labels is MAP inference in a
+/// pairwise Markov random field, which compilers know as PBQP.
 class CostNetwork {
 public:
   using Labels = llvm::SmallVector<unsigned, 0>;

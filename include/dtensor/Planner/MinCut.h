@@ -15,9 +15,12 @@ namespace mlir::dtensor {
 
 /// Finds the cheapest set of edges that parts a source from a sink.
 ///
-/// Flow moves in waves: each labels the nodes with their distance to the sink,
-/// then pushes all that it can downhill. A tree takes two waves, so its time is
-/// linear, where augmenting one path at a time would be quadratic.
+/// This is push-relabel (Goldberg and Tarjan, "A new approach to the
+/// maximum-flow problem", 1988), in waves with global relabelling. It keeps a
+/// preflow: no edge carries more than its cost, and no node gives more than it
+/// gets. Each wave labels the nodes with their distance to the sink, then
+/// pushes all the excess that it can downhill. A tree takes two waves, so its
+/// time is linear, where augmenting one path at a time would be quadratic.
 class MinCut {
 public:
   using Cost = llvm::DynamicAPInt;

@@ -1,4 +1,4 @@
-//===- Runner.h - What dtensor-run does with a program --------------------===//
+//===- Runner.h - The released path of the runner -------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -7,25 +7,6 @@
 #ifndef DTENSOR_RUNTIME_RUNNER_H
 #define DTENSOR_RUNTIME_RUNNER_H
 
-#include "dtensor/Runtime/CommandLine.h"
-#include "dtensor/Runtime/ImageSource.h"
-
-namespace dtensor_runtime {
-
-/// The options that `dtensor-run` and the stand-alone programs share.
-struct RunOptions {
-  void addTo(CommandLine &commandLine);
-
-  std::string entry, inputs, outputs, transport;
-  bool all = false, print = false, check = false, bench = false;
-  uint64_t seed = 0;
-  /// Negative if not given.
-  double tolerance = -1, timeout = -1;
-};
-
-/// Returns false if a check fails, and throws on any other failure.
-bool runPrograms(const RunOptions &options, ImageSource &source);
-
-} // namespace dtensor_runtime
+#include "dtensor/Runner/Runner.h" // IWYU pragma: export
 
 #endif // DTENSOR_RUNTIME_RUNNER_H

@@ -39,6 +39,9 @@ struct Window {
   int64_t width;
   /// Only the elements from `begin` up to `end` matter. The rest may be junk.
   int64_t begin, end;
+  /// Whether the dim, which the devices must divide evenly, starts again after
+  /// its end, as for a roll. All the elements then matter.
+  bool isCyclic = false;
 };
 
 /// A window for each dim.

@@ -39,7 +39,8 @@ def Simplify : Pass<"dtensor-simplify"> {
   let description = [{
     This is `--canonicalize` without the patterns that nobody here has read and
     tested, of which some give wrong values. A pattern that upstream adds stays
-    off until it is listed. The `fold` hooks of ops all run.
+    off until it is listed. The `fold` hooks of ops all run. Equal ops are then
+    merged, as are collectives that differ only in their reasons.
   }];
 }
 
@@ -163,9 +164,10 @@ def LayoutPropagation : Pass<"dtensor-layout-propagation", "ModuleOp"> {
 def SpmdExpansion : Pass<"dtensor-spmd-expansion", "ModuleOp"> {
   let summary = "Turn global functions into per-device functions";
   let description = [{
-    Splits each op in the way that sends the fewest bytes, given the layouts of
-    its operands and the `dtensor.layout` ops on its results, and builds the
-    collectives that the relayout planner asks for. A value is brought to a
+    Splits each op as its `dtensor.split` says. One that has none is split in the
+    way that sends the fewest bytes, given the layouts of its operands and the
+    `dtensor.layout` ops on its results. The pass builds the collectives that
+    the relayout planner asks for. A value is brought to a
     layout once, however many users want it so. An argument or a result with no
     layout is replicated, and so is an op with no rule, which gets a remark.
   }];
@@ -188,6 +190,8 @@ def SolveLayouts : Pass<"dtensor-solve-layouts", "ModuleOp"> {
            "Let partial float sums pass through linear ops">,
     Option<"memoryPrice", "memory-price", "double", "0",
            "What holding a byte costs, in bytes sent">,
+    Option<"growthPrice", "growth-price", "double", "1.0 / 1024",
+           "The same, for a byte beyond what propagation gives a value">,
     Option<"deviceFlops", "device-flops", "double", "0",
            "The flops that a device does in a second">,
     ListOption<"bandwidth", "bandwidth", "std::string",
@@ -224,6 +228,20 @@ def CheckBudget : Pass<"dtensor-check-budget", "ModuleOp"> {
   ];
 }
 
+def PrintReport : Pass<"dtensor-report", "ModuleOp"> {
+  let summary = "List the collectives of a per-device program, with their reasons, and its costs";
+  let description = [{
+    Gives the bytes that a device sends, its flops and its predicted peak memory,
+    and changes nothing.
+  }];
+  let options = [
+    Option<"json", "json", "bool", "false",
+           "Write JSON, with an entry for each program">,
+    Option<"file", "file", "std::string", "",
+           "Where to write; - is standard output (default: standard error)">
+  ];
+}
+
 defvar kRemarks = Option<"remarks", "remarks", "bool", "false",
   "Explain each rewrite, and each near miss">;
 defvar kReorderFloatSums =
@@ -238,8 +256,8 @@ def AllReduceSumOptimization
     linear in them, to where they send the fewest bytes: `AR(a) + AR(b)` becomes
     `AR(a + b)`, and `acc += AR(g)` in a loop becomes one reduction after it.
     The places are a cheapest cut between the reductions and the uses that need
-    their true value, so the bytes never rise, but for a loop that makes no
-    trip. No collective ever moves into a region.
+    their true value, so the bytes never rise, but for a loop that makes fewer
+    trips than expected. No collective ever moves into a region.
   }];
   let options = [
     Option<"sumReordering", "sum-reordering", "bool", "true",

@@ -25,12 +25,6 @@ bool isIdentity(Reduction reduction, Attribute value, Type elementType);
 /// identity, if `elementType` has one.
 std::optional<Reduction> getMaskingReduction(Type elementType);
 
-/// Whether the parts of a sum may each be multiplied, or divided, by `scale`.
-/// Parts that are zero or differ in sign sum to NaN where the whole would give
-/// an infinity. So a float must be evidently finite, and a divisor not zero.
-/// For one number that is not, see `createScaleGuard`.
-bool isHarmlessScale(Value scale, bool isDivisor);
-
 /// Whether reducing a value with itself gives that value.
 bool isIdempotent(Reduction reduction);
 
@@ -42,6 +36,11 @@ inline bool isUnsigned(Reduction reduction) {
 /// Combines two scalars. A mean combines as a sum.
 Value createCombine(OpBuilder &builder, Location loc, Reduction reduction,
                     Value lhs, Value rhs);
+
+/// Turns a tensor that the devices along `axes` all hold into their parts of
+/// it: one keeps the value, and the others hold the identity.
+Value createPart(OpBuilder &builder, Location loc, Value whole, MeshAttr mesh,
+                 ArrayRef<Axis> axes, Reduction reduction);
 
 /// Turns a tensor of sums of `count` values each into their means.
 Value createMeanOfSum(OpBuilder &builder, Location loc, Value sum,

@@ -7,8 +7,7 @@
 #include "Converter.h"
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
-#include "dtensor/Dialect/DTensor/Reasons.h"
-#include "dtensor/Utils/Normalize.h"
+#include "dtensor/Transforms/Prepare.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
@@ -186,7 +185,6 @@ struct DTensorToStableHLOPass
       removeOwnAttrs(attrs);
       function->setDiscardableAttrs(attrs);
     }
-    removeReasons(module);
     Builder builder(module);
     module->setAttr("mhlo.num_partitions",
                     builder.getI32IntegerAttr(mesh ? mesh.getNumDevices() : 1));

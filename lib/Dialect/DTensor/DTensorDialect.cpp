@@ -20,9 +20,10 @@ struct DTensorAsmInterface : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 
   AliasResult getAlias(Attribute attr, raw_ostream &os) const override {
-    if (!isa<MeshAttr>(attr))
+    if (!isa<MeshAttr, ReasonAttr>(attr))
       return AliasResult::NoAlias;
-    os << "mesh";
+    os << (isa<MeshAttr>(attr) ? MeshAttr::getMnemonic()
+                               : ReasonAttr::getMnemonic());
     return AliasResult::FinalAlias;
   }
 };
@@ -92,6 +93,12 @@ static bool isAlgorithm(Attribute attr) {
          fields.getAs<BoolAttr>(keys.back());
 }
 
+static bool areReasons(Attribute attr, size_t count) {
+  auto reasons = dyn_cast<ArrayAttr>(attr);
+  return reasons && !reasons.empty() && reasons.size() == count &&
+         llvm::all_of(reasons, llvm::IsaPred<ReasonAttr>);
+}
+
 LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
                                                        NamedAttribute attr) {
   auto emitError = [&] { return op->emitError(); };
@@ -101,6 +108,13 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
     return expect<IntegerAttr>(emitError, attr, "an integer");
   if (attr.getName() == kMeshesAttr || attr.getName() == kSplitAttr)
     return expect<ArrayAttr>(emitError, attr, "an array");
+  if (attr.getName() == kSearchGapAttr)
+    return expect<FloatAttr>(emitError, attr, "a float");
+  if (attr.getName() == kReasonsAttr)
+    return areReasons(attr.getValue(), op->getNumOperands())
+               ? success()
+               : emitError() << attr.getName()
+                             << " must hold a #dtensor.reason for each operand";
   if (attr.getName() == kProgramAttr)
     return expect<StringAttr>(emitError, attr, "a string");
   if (attr.getName() == kPerDeviceAttr || attr.getName() == kCheckedAttr ||
@@ -179,6 +193,18 @@ LogicalResult DTensorDialect::verifyRegionResultAttribute(Operation *op,
   auto emitError = [&] {
     return op->emitError() << "result " << index << ": ";
   };
+  if (attr.getName() == kReplacesAttr) {
+    if (failed(expect<IntegerAttr>(emitError, attr, "an integer")))
+      return failure();
+    // The argument of a program that has been split may be on another mesh.
+    uint64_t donor =
+        cast<IntegerAttr>(attr.getValue()).getValue().getLimitedValue();
+    if (function.getResultAttr(index, kIndexAttr) ||
+        (donor < function.getNumArguments() &&
+         function.getArgAttr(donor, kDonatedAttr)))
+      return success();
+    return emitError() << attr.getName() << " must name a donated argument";
+  }
   return verifyBoundaryAttr(emitError, attr, function.getResultAttrDict(index),
                             function.getResultTypes()[index]);
 }

@@ -175,6 +175,34 @@ static void printPairs(OpAsmPrinter &printer, Operation *op, ArrayAttr axes,
   printTable(printer << "pairs = ", op, pairs);
 }
 
+/// This is `attr-dict`, but for the reasons, which follow the types.
+static ParseResult parseAttrs(OpAsmParser &parser, NamedAttrList &attrs) {
+  return parser.parseOptionalAttrDict(attrs);
+}
+
+static void printAttrs(OpAsmPrinter &printer, Operation *op, DictionaryAttr) {
+  printer.printOptionalAttrDict(op->getDiscardableAttrDictionary().getValue(),
+                                {DTensorDialect::kReasonsAttr});
+}
+
+static ParseResult parseReasons(OpAsmParser &parser, NamedAttrList &attrs) {
+  if (failed(parser.parseOptionalKeyword("because")))
+    return success();
+  SmallVector<Attribute> reasons;
+  if (parser.parseCommaSeparatedList(
+          [&] { return parser.parseAttribute(reasons.emplace_back()); }))
+    return failure();
+  attrs.append(DTensorDialect::kReasonsAttr,
+               parser.getBuilder().getArrayAttr(reasons));
+  return success();
+}
+
+static void printReasons(OpAsmPrinter &printer, Operation *,
+                         DictionaryAttr attrs) {
+  if (auto reasons = attrs.getAs<ArrayAttr>(DTensorDialect::kReasonsAttr))
+    llvm::interleaveComma(reasons, printer << " because ");
+}
+
 #include "dtensor/Dialect/DTensor/CollectiveOpInterface.cpp.inc"
 #include "dtensor/Dialect/DTensor/TransferOpInterface.cpp.inc"
 

@@ -48,6 +48,39 @@ MeshAttr dtensor::getOwnMesh(Operation *op) {
   return op->getAttrOfType<MeshAttr>(DTensorDialect::kMeshAttr);
 }
 
+SmallVector<std::optional<unsigned>> dtensor::getDonors(func::FuncOp function) {
+  // The donated arguments, by their positions in the whole program.
+  llvm::MapVector<int64_t, std::optional<unsigned>> unclaimed;
+  for (unsigned index : llvm::seq(function.getNumArguments())) {
+    auto position = function.getArgAttrOfType<IntegerAttr>(
+        index, DTensorDialect::kIndexAttr);
+    if (function.getArgAttr(index, DTensorDialect::kDonatedAttr))
+      unclaimed[position ? position.getValue().getLimitedValue() : index] =
+          index;
+  }
+
+  ArrayRef<Type> argumentTypes = function.getArgumentTypes();
+  SmallVector<std::optional<unsigned>> donors(function.getNumResults());
+  for (auto [index, type] : llvm::enumerate(function.getResultTypes())) {
+    auto named = function.getResultAttrOfType<IntegerAttr>(
+        index, DTensorDialect::kReplacesAttr);
+    auto *found = named ? unclaimed.find(named.getValue().getLimitedValue())
+                        : unclaimed.end();
+    if (found != unclaimed.end() && found->second &&
+        argumentTypes[*found->second] == type)
+      std::swap(donors[index], found->second);
+  }
+
+  DenseMap<Type, SmallVector<unsigned>> byType;
+  for (auto [position, index] : llvm::reverse(unclaimed))
+    if (index)
+      byType[argumentTypes[*index]].push_back(*index);
+  for (auto [donor, type] : llvm::zip_equal(donors, function.getResultTypes()))
+    if (!donor && !byType[type].empty())
+      donor = byType[type].pop_back_val();
+  return donors;
+}
+
 Shape dtensor::getGlobalShape(Type blockType, const NamedAttrList &attrs) {
   if (Attribute given = attrs.get(DTensorDialect::kGlobalShapeAttr))
     return Shape(cast<DenseI64ArrayAttr>(given).asArrayRef());

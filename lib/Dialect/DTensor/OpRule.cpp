@@ -205,6 +205,24 @@ Layout OpRule::getResultLayout(unsigned index, const OpSplit &split) const {
                      split.carried);
 }
 
+SmallVector<unsigned, 1> OpRule::getRiskyScales(const OpSplit &split) const {
+  SmallVector<unsigned, 1> scales;
+  for (auto [index, operand] : llvm::enumerate(operands))
+    if (!split.carried.empty() && operand.scaling != Scaling::Harmless &&
+        !llvm::is_contained(linearSets[split.linearSet], index))
+      scales.push_back(index);
+  return scales;
+}
+
+double OpRule::getNumPoints(const FactorSplit &split) const {
+  double points = 1;
+  for (auto [index, factor] : llvm::enumerate(factors))
+    if (ShapedType::isStatic(factor.size))
+      points *= static_cast<double>(getBlockSize(
+          factor.size, split.empty() ? 1 : getNumShards(split[index])));
+  return points;
+}
+
 bool OpRule::allows(const OpSplit &split) const {
   if (split.factors.size() != factors.size() ||
       (!split.carried.empty() && split.linearSet >= linearSets.size()))

@@ -6,86 +6,47 @@
 
 #include "dtensor/Dialect/DTensor/Reasons.h"
 
-#include "mlir/IR/Builders.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
 
-static constexpr StringLiteral kWhy = "why", kFrom = "from", kTo = "to",
-                               kBatch = "batch", kSlack = "slack";
-
-/// Unlike the usual builder, this keeps `locs` as they are.
-static Location annotate(ArrayRef<Location> locs, const NamedAttrList &notes) {
-  MLIRContext *context = locs.front().getContext();
-  return FusedLoc::get(context, locs, notes.getDictionary(context));
+ReasonScope::ReasonScope(OpBuilder &builder, ReasonAttr reason)
+    : ForwardingListener(builder.getListener()), builder(builder),
+      outer(builder.getListener()), reason(reason) {
+  builder.setListener(this);
 }
 
-template <typename AttrT>
-static AttrT getNote(Location loc, StringRef name) {
-  auto fused = dyn_cast<FusedLocWith<DictionaryAttr>>(loc);
-  return fused && !fused.getLocations().empty()
-             ? fused.getMetadata().getAs<AttrT>(name)
-             : nullptr;
+ReasonScope::ReasonScope(OpBuilder &builder, const Twine &why, LayoutAttr from,
+                         LayoutAttr to)
+    : ReasonScope(builder, builder.getAttr<ReasonAttr>(why.str(), from, to)) {}
+
+void ReasonScope::notifyOperationInserted(Operation *op,
+                                          OpBuilder::InsertPoint previous) {
+  if (reason && isa<CollectiveOpInterface, SendBlockOp>(op))
+    op->setDiscardableAttr(DTensorDialect::kReasonsAttr,
+                           builder.getArrayAttr(SmallVector<Attribute>(
+                               op->getNumOperands(), reason)));
+  ForwardingListener::notifyOperationInserted(op, previous);
 }
 
-Location dtensor::addReason(Location loc, const Twine &why, LayoutAttr from,
-                            LayoutAttr to) {
-  NamedAttrList notes;
-  notes.set(kWhy, StringAttr::get(loc.getContext(), why));
-  if (from && to) {
-    notes.set(kFrom, from);
-    notes.set(kTo, to);
-  }
-  return annotate(getReason(loc).loc, notes);
+ReasonAttr dtensor::getReason(Operation *op, unsigned index) {
+  auto reasons = op->getAttrOfType<ArrayAttr>(DTensorDialect::kReasonsAttr);
+  return reasons ? cast<ReasonAttr>(reasons[index]) : nullptr;
 }
 
-Reason dtensor::getReason(Location loc) {
-  auto why = getNote<StringAttr>(loc, kWhy);
-  if (!why)
-    return {loc, "", {}, {}};
-  return {cast<FusedLoc>(loc).getLocations().front(), why,
-          getNote<LayoutAttr>(loc, kFrom), getNote<LayoutAttr>(loc, kTo)};
-}
-
-Location dtensor::getBatchLoc(ArrayRef<Location> locs) {
-  if (locs.size() == 1)
-    return locs.front();
-  NamedAttrList notes;
-  notes.set(kBatch, UnitAttr::get(locs.front().getContext()));
-  return annotate(locs, notes);
+ReasonAttr dtensor::getShownReason(Operation *op, unsigned index) {
+  if (ReasonAttr reason = getReason(op, index))
+    return reason;
+  return ReasonAttr::get(op->getContext(), "the per-device program has it", {},
+                         {});
 }
 
 Location dtensor::getOperandLoc(Operation *op, unsigned index) {
-  Location loc = op->getLoc();
-  if (getNote<UnitAttr>(loc, kBatch))
-    if (ArrayRef<Location> locs = cast<FusedLoc>(loc).getLocations();
-        index < locs.size())
-      return locs[index];
-  return loc;
-}
-
-void dtensor::setSlack(Operation *function, std::optional<double> bytes) {
-  if (getSlack(function))
-    function->setLoc(cast<FusedLoc>(function->getLoc()).getLocations().front());
-  if (!bytes)
-    return;
-  NamedAttrList notes;
-  notes.set(kSlack, Builder(function).getF64FloatAttr(*bytes));
-  function->setLoc(annotate(function->getLoc(), notes));
-}
-
-std::optional<double> dtensor::getSlack(Operation *function) {
-  auto slack = getNote<FloatAttr>(function->getLoc(), kSlack);
-  return slack ? std::optional(slack.getValueAsDouble()) : std::nullopt;
-}
-
-void dtensor::removeReasons(Operation *root) {
-  AttrTypeReplacer replacer;
-  replacer.addReplacement([](FusedLocWith<DictionaryAttr> loc) -> Attribute {
-    return LocationAttr(FusedLoc::get(loc.getContext(), loc.getLocations()));
-  });
-  replacer.recursivelyReplaceElementsIn(root, /*replaceAttrs=*/false,
-                                        /*replaceLocs=*/true);
+  auto fused = dyn_cast<FusedLoc>(op->getLoc());
+  return fused && fused.getLocations().size() == op->getNumOperands()
+             ? fused.getLocations()[index]
+             : op->getLoc();
 }
 
 std::string dtensor::describe(LayoutAttr layout) {

@@ -7,3 +7,11 @@
 #include "dtensor/Dialect/DTensor/SpmdExpander.h"
 
 #include "dtensor/Dialect/DTensor/SpmdExpander.cpp.inc"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+std::optional<OpRule> dtensor::findRule(Operation *op) {
+  auto expander = dyn_cast<SpmdExpander>(op);
+  return expander ? expander.getRule() : std::nullopt;
+}

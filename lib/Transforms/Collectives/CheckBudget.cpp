@@ -36,10 +36,11 @@ static LogicalResult check(ArrayRef<func::FuncOp> functions, int64_t maxBytes) {
   for (const Report::Collective &collective : report.collectives)
     bySize.emplace(collective.bytes * collective.frequency.times, &collective);
   for (auto [index, entry] : llvm::zip(llvm::seq(kNumNamed), bySize)) {
-    Reason reason = getReason(getOperandLoc(entry.second->op, 0));
-    error.attachNote(reason.loc)
-        << summarize(*entry.second) << (reason.why.empty() ? "" : ", as ")
-        << reason.why;
+    Operation *op = entry.second->op;
+    Diagnostic &note = error.attachNote(getOperandLoc(op, 0))
+                       << summarize(*entry.second);
+    if (ReasonAttr reason = getReason(op, 0))
+      note << ", as " << reason.getWhy();
   }
   return error;
 }

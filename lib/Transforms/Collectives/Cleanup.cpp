@@ -5,9 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "CleanupPatterns.h"
-#include "Reducer.h"
 #include "dtensor/Analysis/Uniformity.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Transforms/Passes.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"

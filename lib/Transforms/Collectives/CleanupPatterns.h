@@ -7,8 +7,9 @@
 #ifndef DTENSOR_LIB_TRANSFORMS_COLLECTIVES_CLEANUPPATTERNS_H
 #define DTENSOR_LIB_TRANSFORMS_COLLECTIVES_CLEANUPPATTERNS_H
 
-#include "Batches.h"
 #include "Remarks.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Utils/Batches.h"
 
 #include "mlir/IR/PatternMatch.h"
 
@@ -23,8 +24,10 @@ public:
   LogicalResult matchAndRewrite(CollectiveOpInterface op,
                                 PatternRewriter &rewriter) const final {
     bool changed = false;
-    for (OpResult result : op->getResults())
+    for (OpResult result : op->getResults()) {
+      ReasonScope reason(rewriter, getReason(result));
       changed |= !result.use_empty() && succeeded(rewrite(result, rewriter));
+    }
     if (changed)
       dropUnusedResults(rewriter, op);
     return success(changed);

@@ -10,10 +10,9 @@
 // suits collectives that are ready early, such as gathers of weights; another
 // runs backward, for those that are needed late, such as sums of gradients.
 
-#include "Batches.h"
 #include "Remarks.h"
-#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Transforms/Passes.h"
+#include "dtensor/Utils/Batches.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -186,16 +185,13 @@ static void gatherMembers(const Segment &segment, ArrayRef<Batch> batches,
 
 static void join(ArrayRef<Operation *> ops, Remarks remark) {
   SmallVector<OpResult> results;
-  SmallVector<Location> locations;
   for (Operation *op : ops) {
     llvm::append_range(results, op->getResults());
-    for (unsigned index : llvm::seq(op->getNumOperands()))
-      locations.push_back(getOperandLoc(op, index));
     remark(op->getLoc()) << op->getName().stripDialect() << " combined with "
                          << ops.size() - 1 << " more";
   }
   OpBuilder builder(ops.front());
-  Operation *batch = createBatch(builder, getBatchLoc(locations), results);
+  Operation *batch = createBatch(builder, results);
   for (auto [old, joined] : llvm::zip_equal(results, batch->getResults()))
     old.replaceAllUsesWith(joined);
   for (Operation *op : ops)

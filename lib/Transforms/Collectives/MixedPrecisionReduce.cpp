@@ -4,10 +4,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Batches.h"
 #include "Reducer.h"
 #include "Remarks.h"
 #include "dtensor/Transforms/Passes.h"
+#include "dtensor/Utils/Batches.h"
 #include "dtensor/Utils/Tensors.h"
 
 namespace mlir::dtensor {

@@ -4,10 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Batches.h"
 #include "Terms.h"
+#include "dtensor/Utils/Batches.h"
 #include "dtensor/Utils/Loops.h"
-#include "dtensor/Utils/Reductions.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -31,7 +30,7 @@ public:
   void dropIdleSlots();
 
 private:
-  bool changes(Value value) const { return placement.fates.contains(value); }
+  bool changes(Value value) const { return placement.sides.contains(value); }
   void define(Value value, Value part, Value rest);
   void visit(Operation *op);
   void visitGuarded(Operation *op);
@@ -153,6 +152,7 @@ void ReductionMover::visit(Operation *op) {
                     [&](Value result) { return changes(result); }))
     return;
 
+  builder.setInsertionPoint(op);
   oldOps.push_back(op);
   if (!isBatch(op)) {
     Value part = terms.buildPlain(op, Side::Part);
@@ -178,7 +178,7 @@ void ReductionMover::visitGuarded(Operation *op) {
     for (OpOperand &use : product->getOpOperands()) {
       Value factor = product->getOperand(1 - use.getOperandNumber());
       if (!placement.isUnreduced(use.get()) ||
-          isHarmlessScale(factor, /*isDivisor=*/false))
+          !findLinearSet(use, reducer)->riskyScale)
         continue;
       Value scaled = lookThroughBody(use.get());
       unguarded.push_back({scaled, terms.get(scaled, Side::Part),

@@ -6,12 +6,9 @@
 
 #include "NearMisses.h"
 
-#include "Linearity.h"
+#include "Obstacles.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
-
-#include "mlir/Dialect/Complex/IR/Complex.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -23,8 +20,7 @@ static constexpr unsigned kMaxDistance = 8;
 using Path = SmallVector<OpOperand *, kMaxDistance>;
 
 static bool isCombination(Operation *op) {
-  return matchCombine(op) ||
-         isa<arith::SubFOp, arith::SubIOp, complex::SubOp>(op);
+  return op->getNumOperands() == 2 && matchStep(op, op->getOperand(0));
 }
 
 /// The uses that `value` is made from by an op that some reduction could pass.
@@ -39,10 +35,8 @@ static SmallVector<OpOperand *> getSources(Value value) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return {&structured.getBlock()->getTerminator()->getOpOperand(
         cast<OpResult>(value).getResultNumber())};
-  if (isCombination(op) ||
-      isa<CastOpInterface, arith::NegFOp, arith::DivFOp, complex::NegOp,
-          tensor::CollapseShapeOp, tensor::ExpandShapeOp, tensor::ReshapeOp,
-          tensor::ExtractSliceOp>(op))
+  if (isCombination(op) || isa<CastOpInterface>(op) ||
+      !getLinearSets(op, Reduction::Sum).empty())
     return llvm::to_vector(llvm::make_pointer_range(op->getOpOperands()));
   return {};
 }
@@ -74,7 +68,7 @@ static bool isAccumulator(Value value) {
          isLoop(value.getParentBlock()->getParentOp());
 }
 
-static Obstacle findObstacle(const Path &path, const Linearity &linearity) {
+static Obstacle findObstacle(const Path &path, const Obstacles &obstacles) {
   for (OpOperand *use : llvm::reverse(path)) {
     Operation *user = use->getOwner();
     if (use->get().getParentBlock() != user->getBlock())
@@ -82,8 +76,8 @@ static Obstacle findObstacle(const Path &path, const Linearity &linearity) {
     if (isa<linalg::YieldOp>(user))
       continue;
     auto structured = dyn_cast<linalg::LinalgOp>(user);
-    if (Obstacle obstacle = structured ? linearity.checkEntry(structured, *use)
-                                       : linearity.checkUse(*use))
+    if (Obstacle obstacle = structured ? obstacles.checkEntry(structured, *use)
+                                       : obstacles.checkUse(*use))
       return obstacle;
   }
   return std::nullopt;
@@ -104,12 +98,13 @@ static StringRef findReason(const Path &own, const Path &other,
     return "the reductions are over different groups";
   if (otherReducer && !(otherReducer == reducer))
     return "the reductions scatter differently";
-  if (getTerms(own.front()->getOwner(), reducer).empty())
+  std::optional<LinearSet> set = findLinearSet(*own.front(), reducer);
+  if (!set || set->operands.size() == 1)
     return "the op that combines them is not the reduction's own";
 
-  Linearity linearity(reducer, uniformity, mayReorderFloats);
+  Obstacles obstacles(reducer, uniformity, mayReorderFloats);
   for (const Path *path : {&own, &other})
-    if (Obstacle obstacle = findObstacle(*path, linearity))
+    if (Obstacle obstacle = findObstacle(*path, obstacles))
       return *obstacle;
   if (isShared(own) || (otherReducer && isShared(other)))
     return "a reduced value has other users";

@@ -6,12 +6,11 @@
 
 #include "Placement.h"
 
-#include "dtensor/Analysis/Report.h"
+#include "dtensor/Analysis/Frequency.h"
 #include "dtensor/Planner/MinCut.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
-
-#include "mlir/Transforms/RegionUtils.h"
+#include "dtensor/Utils/Tensors.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -38,7 +37,7 @@ public:
   LinearGraph(func::FuncOp function, Uniformity &uniformity,
               const Reducer &reducer, Reach reach, bool mayReorderFloats)
       : reducer(reducer), reach(reach), uniformity(uniformity),
-        linearity(reducer, uniformity, mayReorderFloats) {
+        obstacles(reducer, uniformity, mayReorderFloats) {
     visitRegions(function, 0);
   }
 
@@ -77,7 +76,7 @@ private:
   const Reducer &reducer;
   Reach reach;
   Uniformity &uniformity;
-  Linearity linearity;
+  Obstacles obstacles;
 
   MinCut cut;
   SmallVector<Node, 0> nodes;
@@ -124,13 +123,25 @@ void LinearGraph::connect(OpOperand &use, Value to) {
 void LinearGraph::visitPlain(Operation *op, std::optional<MinCut::Cost> cost) {
   SmallVector<OpOperand *, 2> uses;
   for (OpOperand &use : op->getOpOperands())
-    if (find(use) && !linearity.checkUse(use))
+    if (find(use) && !obstacles.checkUse(use))
       uses.push_back(&use);
   if (uses.empty())
     return;
 
+  // A part and a rest would each need a copy of all that the op holds.
+  LinearSet set = *findLinearSet(*uses.front(), reducer);
+  bool hasTerms = set.operands.size() > 1;
+  auto hasRest = [&](unsigned index) {
+    OpOperand &use = op->getOpOperand(index);
+    Node *node = find(use);
+    return node ? node->isMixed
+                : !isIdentity(reducer.reduction, matchSplat(use.get()),
+                              getElementTypeOrSelf(use.get()));
+  };
+  if (hasTerms && !isArithmetic(op) && llvm::any_of(set.operands, hasRest))
+    return;
+
   // Of two reduced factors, the one with more to gain stays unreduced.
-  bool hasTerms = !getTerms(op, reducer).empty();
   auto getGain = [&](OpOperand *use) {
     return std::pair(find(*use)->extent, use->get().hasOneUse());
   };
@@ -139,7 +150,8 @@ void LinearGraph::visitPlain(Operation *op, std::optional<MinCut::Cost> cost) {
                                                          : uses.front()};
   add(op->getResult(0), std::move(cost)).isMixed = hasTerms;
   for (OpOperand *use : uses)
-    connect(*use, op->getResult(0));
+    if (!hasTerms || set.contains(use->getOperandNumber()))
+      connect(*use, op->getResult(0));
 }
 
 void LinearGraph::visitStructured(linalg::LinalgOp op, Weight weight) {
@@ -147,7 +159,7 @@ void LinearGraph::visitStructured(linalg::LinalgOp op, Weight weight) {
   bool isContraction = op.getNumReductionLoops() != 0 && isSumOfProducts(op);
   auto enters = [&](OpOperand &use) {
     Node *node = find(use);
-    return node && !linearity.checkEntry(op, use) &&
+    return node && !obstacles.checkEntry(op, use) &&
            !(isContraction && node->isMixed && op.isDpsInput(&use));
   };
   if (llvm::none_of(op->getOpOperands(), enters))
@@ -167,7 +179,7 @@ void LinearGraph::visitStructured(linalg::LinalgOp op, Weight weight) {
   double points = 1;
   for (int64_t size : op.getStaticLoopRanges())
     points *= static_cast<double>(size);
-  bool passesToResult = linearity.passesToResult(op);
+  bool passesToResult = obstacles.passesToResult(op);
   for (Operation &inner : op.getBlock()->without_terminator()) {
     bool isCarried = inner.getNumRegions() != 0 && !carried.empty();
     for (Value operand : inner.getOperands())
@@ -202,7 +214,7 @@ void LinearGraph::visitStructured(linalg::LinalgOp op, Weight weight) {
 void LinearGraph::visitLoop(Operation *loop, Weight weight) {
   auto canCarry = [&](Value value) {
     auto type = dyn_cast<RankedTensorType>(value.getType());
-    return type && type.hasStaticShape() && !linearity.checkRegrouping(type);
+    return type && type.hasStaticShape() && !obstacles.checkRegrouping(type);
   };
   SmallVector<OpOperand *> forwarded;
   for (Region &region : loop->getRegions()) {
@@ -260,11 +272,11 @@ void LinearGraph::visit(Operation *op, Weight weight) {
   } else if (isLoop(op) && reach != Reach::Block && !makesNoTrip(op) &&
              makesEqualTrips(op)) {
     visitLoop(op, weight);
-  } else if (op->getNumRegions() != 0) {
+  } else {
     visitRegions(op, weight.loopDepth + (isLoop(op) ? 1 : 0));
-  } else if (op->getNumResults() == 1 &&
-             isa<RankedTensorType>(op->getResultTypes()[0])) {
-    visitPlain(op, getCost(weight, getTensorBytes(op->getResultTypes()[0])));
+    if (op->getNumResults() == 1 &&
+        isa<RankedTensorType>(op->getResultTypes()[0]))
+      visitPlain(op, getCost(weight, getTensorBytes(op->getResultTypes()[0])));
   }
 }
 
@@ -273,7 +285,7 @@ void LinearGraph::visitRegions(Operation *op, int64_t loopDepth) {
     for (Block &block : region) {
       if (block.empty())
         continue;
-      Weight weight{getFrequency(&block.front()).times, loopDepth};
+      Weight weight{getFrequency(&block.front()).getExpected(), loopDepth};
       for (Operation &inner : block)
         visit(&inner, weight);
     }
@@ -293,11 +305,11 @@ Placement LinearGraph::solve() {
   SmallVector<Value> successors(nodes.size());
   for (auto [index, node] : llvm::enumerate(nodes)) {
     if (before.test(node.out)) {
-      placement.fates[node.value] = Fate::Unreduced;
+      placement.sides[node.value] = CutSide::Before;
       for (unsigned user : node.users)
         operands[user].push_back(index);
     } else if (node.in != MinCut::kSource && before.test(node.in)) {
-      placement.fates[node.value] = Fate::Reduced;
+      placement.sides[node.value] = CutSide::On;
       successors[index] = node.value;
       order.push_back(index);
     }

@@ -3,16 +3,28 @@
 // SPDX-License-Identifier: Apache-2.0
 //
 //===----------------------------------------------------------------------===//
+//
+// A value that is linear in some reductions equals `rest + reduce(part)`, where
+// `part` is computed from their operands and `rest` from all else. So they may
+// run anywhere between where they are and the first uses that need the true
+// value. The best places are a minimum cut of the values in between, each of
+// which weighs its bytes times how often it is made.
+//
+//   %a = all_reduce %x : 8 bytes          %p = addf %x, %y
+//   %b = all_reduce %y : 8 bytes    =>    %s = all_reduce %p : 8 bytes
+//   %s = addf %a, %b                      %e = exp %s
+//   %e = exp %s
+//
+// Here the source feeds %a and %b, both feed %s, and %s feeds the sink, since
+// `exp` is not linear. To cut {%a, %b} costs 16, and to cut {%s} costs 8. So %a
+// and %b lie before the cut, and %s on it.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef DTENSOR_LIB_TRANSFORMS_COLLECTIVES_PLACEMENT_H
 #define DTENSOR_LIB_TRANSFORMS_COLLECTIVES_PLACEMENT_H
 
-// A value that is linear in some reductions equals `rest + reduce(part)`, where
-// `part` is computed from their operands and `rest` from all else. So they may
-// run anywhere between where they are and the first uses that need the true
-// value. The best places are a cheapest cut of the values in between.
-
-#include "Linearity.h"
+#include "Obstacles.h"
 
 namespace mlir::dtensor {
 
@@ -26,28 +38,27 @@ enum class Reach {
   ThroughLoops,
 };
 
-enum class Fate {
+enum class CutSide {
   /// The value is never formed; its users take its part and its rest.
-  Unreduced,
+  Before,
   /// A new collective forms the value.
-  Reduced,
+  On,
 };
 
 struct Placement {
   bool isUnreduced(Value value) const {
-    auto found = fates.find(value);
-    return found != fates.end() && found->second == Fate::Unreduced;
+    auto found = sides.find(value);
+    return found != sides.end() && found->second == CutSide::Before;
   }
 
   /// The values that change. Empty if no placement beats the present one.
-  DenseMap<Value, Fate> fates;
+  DenseMap<Value, CutSide> sides;
   /// For each old reduction that goes away, a value that is reduced instead.
   SmallVector<std::pair<Value, Value>> moves;
 };
 
 /// Places the reductions of `function` that use `reducer`, so as to send the
-/// fewest bytes, and then to run the fewest collectives. A loop of unknown
-/// length counts as one trip.
+/// fewest bytes, and then to run the fewest collectives.
 Placement placeReductions(func::FuncOp function, Uniformity &uniformity,
                           const Reducer &reducer, Reach reach,
                           bool mayReorderFloats);

@@ -6,13 +6,9 @@
 
 #include "Reducer.h"
 
-#include "Batches.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
-#include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Batches.h"
 #include "dtensor/Utils/Tensors.h"
-
-#include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -46,43 +42,13 @@ RankedTensorType Reducer::getPartType(Type type) const {
 }
 
 Value Reducer::create(OpBuilder &builder, Location loc, Value part) const {
-  loc = addReason(loc, "each device holds only a part of the value, which "
-                       "sends least if it is reduced here");
+  ReasonScope reason(builder,
+                     "each device holds only a part of the value, which "
+                     "sends least if it is reduced here");
   if (!split)
     return AllReduceOp::create(builder, loc, reduction, part, groups)
         .getResult(0);
   return ReduceScatterOp::create(builder, loc, reduction, part,
                                  groups.getMesh(), *split)
       .getResult(0);
-}
-
-bool dtensor::dependsOnOrder(Reduction reduction, Type elementType) {
-  return !isIdempotent(reduction) && isa<FloatType, ComplexType>(elementType);
-}
-
-bool dtensor::commutes(Operation *cast, Reduction reduction) {
-  Type from = getElementTypeOrSelf(cast->getOperand(0));
-  Type to = getElementTypeOrSelf(cast->getResult(0));
-  if (!isDefinedOn(reduction, from) || !isDefinedOn(reduction, to))
-    return false;
-
-  // A float type with no infinity turns what is too large into NaN.
-  auto real = dyn_cast<FloatType>(to);
-  if (real && !APFloat::semanticsHasInf(real.getFloatSemantics()))
-    return false;
-
-  bool isSigned = reduction == Reduction::Min || reduction == Reduction::Max;
-  bool isUnsigned =
-      reduction == Reduction::UMin || reduction == Reduction::UMax;
-  return TypeSwitch<Operation *, bool>(cast)
-      .Case([&](arith::TruncIOp) {
-        return reduction == Reduction::Sum || reduction == Reduction::Prod;
-      })
-      .Case([&](arith::TruncFOp op) {
-        return isSigned && !op.getRoundingmodeAttr();
-      })
-      .Case<arith::ExtFOp, arith::SIToFPOp>([&](auto) { return isSigned; })
-      .Case([&](arith::ExtSIOp) { return isSigned || isUnsigned; })
-      .Case([&](arith::ExtUIOp) { return isUnsigned; })
-      .Default(false);
 }

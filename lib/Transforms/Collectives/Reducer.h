@@ -44,13 +44,6 @@ struct Reducer {
   Shape padding;
 };
 
-/// Whether the order in which `reduction` takes elements can change its result.
-bool dependsOnOrder(Reduction reduction, Type elementType);
-
-/// Whether converting with the `arith` op `cast` before `reduction` gives the
-/// same as converting after it.
-bool commutes(Operation *cast, Reduction reduction);
-
 } // namespace mlir::dtensor
 
 #endif // DTENSOR_LIB_TRANSFORMS_COLLECTIVES_REDUCER_H

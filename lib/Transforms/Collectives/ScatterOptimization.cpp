@@ -7,11 +7,12 @@
 // Works backward to find the values of which each device reads only one block,
 // then forward from the all-reduces among them to compute only that block.
 
-#include "Batches.h"
-#include "Reducer.h"
 #include "Remarks.h"
 #include "ScatterFusion.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Transforms/Passes.h"
+#include "dtensor/Utils/Batches.h"
 #include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -191,6 +192,7 @@ void Fuser::fuse(AllReduceOp op, OpResult result) {
                       << std::llround(getBytesSent(result));
   Value input =
       createReshape(builder, op.getLoc(), getInputOf(result), type.getShape());
+  ReasonScope reason(builder, getReason(result));
   blocks[value] = fusion->create(builder, op.getLoc(), input);
 }
 

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CleanupPatterns.h"
-#include "Reducer.h"
+#include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

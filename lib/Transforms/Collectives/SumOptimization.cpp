@@ -6,6 +6,8 @@
 
 #include "NearMisses.h"
 #include "Placement.h"
+#include "dtensor/Analysis/Report.h"
+#include "dtensor/Support/Debug.h"
 #include "dtensor/Transforms/Passes.h"
 
 namespace mlir::dtensor {
@@ -78,10 +80,15 @@ struct AllReduceSumOptimizationPass
   bool improve(Uniformity &uniformity, const Reducer &reducer, Reach reach) {
     Placement placement = placeReductions(getOperation(), uniformity, reducer,
                                           reach, reorderFloatSums);
-    if (placement.fates.empty())
+    if (placement.sides.empty())
       return false;
     if (remarks)
       explain(placement);
+    for (auto [old, successor] : placement.moves)
+      DTENSOR_DEBUG(Reductions)
+          << "the " << old.getType() << " of " << describeLocation(old.getLoc())
+          << " is reduced as the " << successor.getType() << " of "
+          << describeLocation(successor.getLoc());
     moveReductions(getOperation(), reducer, placement);
     uniformity = Uniformity(getOperation());
     return true;
@@ -105,6 +112,8 @@ struct AllReduceSumOptimizationPass
           changed |= improve(uniformity, reducer, Reach::Block);
       }
     }
+    DTENSOR_DEBUG(Statistics)
+        << getArgument() << ": " << rounds << " rounds of cuts";
     markAnalysesPreserved<Settled, Uniformity>();
     if (rounds <= 1)
       markAllAnalysesPreserved();

@@ -6,11 +6,13 @@
 
 #include "Terms.h"
 
+#include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Reductions.h"
-#include "dtensor/Utils/Scales.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -82,38 +84,39 @@ Value TermBuilder::getOrIdentity(Value value, Side side, Location loc) {
 
 Value TermBuilder::apply(OpBuilder &at, Operation *op, Lookup getTerm,
                          Lookup getParameter) const {
-  MutableArrayRef<OpOperand> termUses = getTerms(op, reducer);
-  if (termUses.empty()) {
-    auto uses = op->getOperands();
-    Value linear = *llvm::find_if(
-        uses, [&](Value operand) { return placement.isUnreduced(operand); });
-    Value term = getTerm(linear);
-    if (!term)
-      return {};
-    SmallVector<Value> operands = llvm::map_to_vector(uses, [&](Value operand) {
-      return operand == linear ? term : getParameter(operand);
-    });
-    if (isa<arith::ArithDialect, complex::ComplexDialect>(op->getDialect()))
-      return createUnflagged(at, op, operands, term);
-    Operation *copy = at.clone(*op);
-    copy->setOperands(operands);
-    return copy->getResult(0);
-  }
+  OpOperand &unreduced =
+      *llvm::find_if(op->getOpOperands(), [&](OpOperand &use) {
+        return placement.isUnreduced(use.get());
+      });
+  std::optional<LinearSet> set = findLinearSet(unreduced, reducer);
+  assert(set && "only linear uses lie before the cut");
+  SmallVector<Value> operands(op->getNumOperands());
+  Value some;
+  for (unsigned index : set->operands)
+    if ((operands[index] = getTerm(op->getOperand(index))))
+      some = operands[index];
+  if (!some)
+    return {};
 
-  Value lhs = getTerm(termUses[0].get()), rhs = getTerm(termUses[1].get());
-  Value either = lhs ? lhs : rhs;
-  if (either && isa<arith::SelectOp>(op)) {
-    auto spell = [&](Value term) {
-      return term ? term : createIdentity(at, op->getLoc(), either.getType());
-    };
-    return createUnflagged(
-        at, op, {getParameter(op->getOperand(0)), spell(lhs), spell(rhs)},
-        either);
+  if (set->operands.size() == 2 && llvm::is_contained(operands, nullptr)) {
+    if (matchCombine(op))
+      return some;
+    if (matchStep(op, op->getOperand(0)))
+      return operands[0] ? some : createNegation(at, op->getLoc(), some);
   }
-  if (lhs && rhs)
-    return createUnflagged(at, op, {lhs, rhs}, lhs);
-  bool subtracts = !matchCombine(op);
-  return rhs && subtracts ? createNegation(at, op->getLoc(), rhs) : either;
+  for (auto [index, operand, old] :
+       llvm::enumerate(operands, op->getOperands())) {
+    if (!set->contains(index))
+      operand = getParameter(old);
+    else if (!operand)
+      operand = createIdentity(at, op->getLoc(),
+                               (isArithmetic(op) ? some : old).getType());
+  }
+  if (isArithmetic(op))
+    return createUnflagged(at, op, operands, some);
+  Operation *copy = at.clone(*op);
+  copy->setOperands(operands);
+  return copy->getResult(0);
 }
 
 Value TermBuilder::buildPlain(Operation *op, Side side) {
@@ -144,22 +147,35 @@ Value TermBuilder::buildReduced(Value part, Value rest, Location loc) {
                            });
 }
 
+/// Under an infinite scale, terms that are zero or differ in sign sum to NaN
+/// where the whole gives an infinity. Copies of the whole do not:
+///
+///     %guarded = scf.if isinf(%scale) { all_reduce %part } else { %part }
 void TermBuilder::guardScale(Value value, Value scale, Location loc) {
   Value part = get(value, Side::Part), rest = get(value, Side::Rest);
+  if (getTensorBytes(part.getType()) == 0)
+    return;
   SmallVector<Value> own{part};
   if (rest)
     own.push_back(rest);
-  own = createScaleGuard(builder, loc, scale, own, [&](Location why) {
-    Value whole = buildReduced(part, rest, why);
+  auto yieldCopies = [&](OpBuilder &, Location) {
+    Value whole = buildReduced(part, rest, loc);
     SmallVector<Value> copies(own.size(), whole);
     if (reducer.scatters())
       copies.front() =
-          AllGatherOp::create(builder, why, part.getType(), whole,
+          AllGatherOp::create(builder, loc, part.getType(), whole,
                               reducer.groups.getMesh(), *reducer.split)
               .getResult(0);
-    return copies;
-  });
-  set(value, own.front(), rest ? own.back() : Value());
+    scf::YieldOp::create(builder, loc, copies);
+  };
+  ReasonScope reason(builder, kInfiniteScaleReason);
+  auto branch = scf::IfOp::create(
+      builder, loc,
+      math::IsInfOp::create(builder, loc,
+                            createRepeatedScalar(builder, loc, scale)),
+      yieldCopies,
+      [&](OpBuilder &, Location) { scf::YieldOp::create(builder, loc, own); });
+  set(value, branch.getResult(0), rest ? branch.getResult(1) : Value());
 }
 
 //===----------------------------------------------------------------------===//
@@ -231,7 +247,7 @@ TermBuilder::Body::Body(TermBuilder &terms, linalg::LinalgOp op,
   // All of the body is copied; `finish` drops what is not needed.
   for (Operation &inner : op.getBlock()->without_terminator()) {
     Value result = inner.getNumResults() == 1 ? inner.getResult(0) : Value();
-    if (!terms.placement.fates.contains(result))
+    if (!terms.placement.sides.contains(result))
       nested.clone(inner, whole);
     else if (!whole.contains(result))
       split[result] = terms.apply(
@@ -241,7 +257,7 @@ TermBuilder::Body::Body(TermBuilder &terms, linalg::LinalgOp op,
 }
 
 Value TermBuilder::Body::getTerm(Value scalar) const {
-  if (terms.placement.fates.contains(scalar) && !whole.contains(scalar))
+  if (terms.placement.sides.contains(scalar) && !whole.contains(scalar))
     return split.lookup(scalar);
   return side == Side::Part || terms.isIdentity(scalar) ? Value()
                                                         : getWhole(scalar);

@@ -6,9 +6,11 @@
 
 #include "BlockExpander.h"
 
+#include "../Layouts/ChooseSplit.h"
+#include "dtensor/Analysis/Report.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-
 #include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Support/Debug.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -25,8 +27,25 @@ BlockExpander::Family &BlockExpander::addFamily(Value global,
   return family;
 }
 
+/// The split that the solver chose, if it did and that still fits.
+OpSplit BlockExpander::getSplit(Operation *op, const OpRule &rule) {
+  std::optional<OpSplit> split;
+  if (Attribute attr = op->getDiscardableAttr(DTensorDialect::kSplitAttr))
+    split = OpSplit::fromAttr(mesh, attr);
+  if (!split || !rule.allows(*split))
+    split = chooseSplit(op, rule, *this);
+  DTENSOR_DEBUG(Expansion) << op->getName() << " at "
+                           << describeLocation(op->getLoc()) << " is split as "
+                           << split->toAttr(mesh);
+  return *split;
+}
+
 std::optional<Layout> BlockExpander::getLayout(Value global) {
-  return entries.at(global).layout;
+  if (auto found = entries.find(global); found != entries.end())
+    return found->second.layout;
+  if (auto pin = global.getDefiningOp<LayoutOp>())
+    return pin.getLayout().resolve(getRank(global.getType()));
+  return std::nullopt;
 }
 
 std::optional<Layout> BlockExpander::getWantedLayout(Value global) {
@@ -47,7 +66,7 @@ BlockExpander::findCheapest(const Family &family, Type type,
       return {&version, 0};
   std::pair<const Version *, double> best(nullptr, 0);
   for (const Version &version : family.versions) {
-    double cost = relayouts.getCost(type, version.layout, layout);
+    double cost = model.getBytesSent(type, version.layout, layout);
     if (!best.first || cost < best.second)
       best = {&version, cost};
   }
@@ -149,12 +168,15 @@ void BlockExpander::warnOfGather(Operation *op, Value global,
   if (!held || held->getSplitAxes().empty() || bytes == 0)
     return;
 
-  emitWarning(op->getLoc())
-      << "'" << op->getName() << "' cannot keep its " << global.getType()
-      << " split, and gathers it from "
-      << describe(LayoutAttr::get(mesh, *held)) << " to "
-      << describe(LayoutAttr::get(mesh, layout)) << ": each device sends "
-      << static_cast<int64_t>(std::llround(bytes)) << " bytes";
+  InFlightDiagnostic warning = emitWarning(op->getLoc());
+  // The C interface gives this as the warning's category.
+  warning.getUnderlyingDiagnostic()->getMetadata().emplace_back(
+      StringRef("gather"));
+  warning << "'" << op->getName() << "' cannot keep its " << global.getType()
+          << " split, and gathers it from "
+          << describe(LayoutAttr::get(mesh, *held)) << " to "
+          << describe(LayoutAttr::get(mesh, layout)) << ": each device sends "
+          << static_cast<int64_t>(std::llround(bytes)) << " bytes";
 }
 
 void BlockExpander::finish(Operation *function) {
@@ -166,11 +188,6 @@ double BlockExpander::getLocalCost(Value global, const Layout &layout) {
   const Family &family = *entries.at(global).family;
   return family.recipe ? 0
                        : findCheapest(family, global.getType(), layout).second;
-}
-
-double BlockExpander::getRelayoutCost(Type globalType, const Layout &from,
-                                      const Layout &to) {
-  return relayouts.getCost(globalType, from, to);
 }
 
 void BlockExpander::setLocal(Value global, Value local, const Layout &layout) {

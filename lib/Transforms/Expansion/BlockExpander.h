@@ -23,8 +23,8 @@ public:
   BlockExpander(MeshAttr mesh, SymbolTableCollection &symbols,
                 const Routes &routes)
       : builder(mesh.getContext()), mesh(mesh), symbols(symbols),
-        routes(routes), relayouts(builder, mesh), halos(mesh),
-        userLoc(builder.getUnknownLoc()) {}
+        routes(routes), model(mesh), relayouts(builder, mesh, model),
+        halos(mesh), userLoc(builder.getUnknownLoc()) {}
 
   /// Blames the relayouts built from now on on `op`, at `loc`.
   void setUser(Operation *op, Location loc) {
@@ -40,6 +40,7 @@ public:
   MeshAttr getMesh() override { return mesh; }
   SymbolTableCollection &getSymbols() override { return symbols; }
   Route getRoute(StringAttr key) override { return routes.at(key); }
+  OpSplit getSplit(Operation *op, const OpRule &rule) override;
   std::optional<Layout> getLayout(Value global) override;
   std::optional<Layout> getWantedLayout(Value global) override;
   Value getLocal(Value global, const Layout &layout) override;
@@ -51,7 +52,9 @@ public:
   void warnOfGather(Operation *op, Value global, const Layout &layout) override;
   double getLocalCost(Value global, const Layout &layout) override;
   double getRelayoutCost(Type globalType, const Layout &from,
-                         const Layout &to) override;
+                         const Layout &to) override {
+    return model.getBytesSent(globalType, from, to);
+  }
   void setLocal(Value global, Value local, const Layout &layout) override;
   void setAlias(Value global, Value source, const Layout &layout) override;
   LogicalResult expandBlock(Block &block) override;
@@ -88,6 +91,7 @@ private:
   MeshAttr mesh;
   SymbolTableCollection &symbols;
   const Routes &routes;
+  CostModel model;
   RelayoutBuilder relayouts;
   WindowBuilder halos;
   Operation *user = nullptr;

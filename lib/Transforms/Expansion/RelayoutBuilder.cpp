@@ -9,7 +9,6 @@
 #include "WindowBuilder.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
-#include "dtensor/Utils/Indices.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -18,21 +17,6 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 using Kind = RelayoutStep::Kind;
-
-/// The planner knows one reduction at a time. Between two, the value has to
-/// pass through this layout, which is not partial.
-static std::optional<Layout> getStopover(const Layout &from, const Layout &to) {
-  if (from.partial.empty() || to.partial.empty() ||
-      from.reduction == to.reduction)
-    return std::nullopt;
-  Layout reduced = to;
-  reduced.partial.clear();
-  return reduced;
-}
-
-static ArrayRef<int64_t> getShape(Type type) {
-  return cast<ShapedType>(type).getShape();
-}
 
 /// The axes that `finer` has beyond `coarser` on each dim that it extends.
 static Sharding getAddedAxes(const Sharding &coarser, const Sharding &finer) {
@@ -47,16 +31,6 @@ static int64_t getFirstSplitDim(const Sharding &sharding) {
   return llvm::find_if(sharding.dims, isSplit) - sharding.dims.begin();
 }
 
-double RelayoutBuilder::getCost(Type globalType, const Layout &from,
-                                const Layout &to) {
-  if (from == to)
-    return 0;
-  if (std::optional<Layout> stopover = getStopover(from, to))
-    return getCost(globalType, from, *stopover);
-  return planner.plan(getShape(globalType), from, to).elementsSent *
-         static_cast<double>(getElementBytes(globalType));
-}
-
 Value RelayoutBuilder::create(Location loc, function_ref<std::string()> why,
                               Value local, Type globalType, const Layout &from,
                               const Layout &to) {
@@ -66,22 +40,21 @@ Value RelayoutBuilder::create(Location loc, function_ref<std::string()> why,
       type.hasStaticShape() && type.getNumElements() == 0)
     return tensor::EmptyOp::create(builder, loc, getLocalType(type, to),
                                    ValueRange());
-  if (std::optional<Layout> stopover = getStopover(from, to))
-    return create(loc, why,
-                  create(loc, why, local, globalType, from, *stopover),
-                  globalType, *stopover, to);
 
   Reduction reduction = from.partial.empty() ? to.reduction : from.reduction;
-  ArrayRef<int64_t> shape = getShape(globalType);
+  ArrayRef<int64_t> shape = cast<ShapedType>(globalType).getShape();
   const Sharding *current = &from;
-  for (const RelayoutStep &step : planner.plan(shape, from, to).steps) {
-    Location own = loc;
+  for (const RelayoutStep &step : model.getPlan(shape, from, to).steps) {
+    std::optional<ReasonScope> reason;
     if (getStepCost(step.kind, shape, *current, step.result) != 0)
-      own = addReason(loc, why(), LayoutAttr::get(mesh, {*current, reduction}),
-                      LayoutAttr::get(mesh, {step.result, reduction}));
-    local = createStep(own, local, shape, *current, step, reduction);
+      reason.emplace(builder, why(),
+                     LayoutAttr::get(mesh, {*current, reduction}),
+                     LayoutAttr::get(mesh, {step.result, reduction}));
+    local = createStep(loc, local, shape, *current, step, reduction);
     current = &step.result;
   }
+  if (current->partial != to.partial)
+    return createPart(builder, loc, local, mesh, to.partial, to.reduction);
   return local;
 }
 
@@ -129,8 +102,8 @@ Value RelayoutBuilder::createStep(Location loc, Value local,
                 .getResult(0);
     break;
   case Kind::Unreduce:
-    local = createUnreduce(loc, local, *subtractAxes(to.partial, from.partial),
-                           reduction);
+    local = createPart(builder, loc, local, mesh,
+                       *subtractAxes(to.partial, from.partial), reduction);
     break;
   }
   return createReblock(loc, local, shape, to, to.getLocalShape(shape));
@@ -175,21 +148,4 @@ Value RelayoutBuilder::createPermute(Location loc, Value local,
   llvm::sort(transfers);
   return CollectivePermuteOp::create(builder, loc, local, mesh,
                                      mesh.getAllAxes(), transfers);
-}
-
-/// One device along `axes` keeps the value, and the others hold the identity.
-Value RelayoutBuilder::createUnreduce(Location loc, Value local,
-                                      ArrayRef<Axis> axes,
-                                      Reduction reduction) {
-  Type type = getTensorType(local).getElementType();
-  if (isIdempotent(reduction) || isIdentity(reduction, matchSplat(local), type))
-    return local;
-  Value isFirst = createIsBelow(
-      builder, loc, CoordinateOp::create(builder, loc, mesh, axes), 1);
-  Value identity =
-      createScalar(builder, loc, getIdentity(reduction, type), type);
-  auto keepOnFirst = [&](OpBuilder &nested, ValueRange elements) {
-    return arith::SelectOp::create(nested, loc, isFirst, elements[0], identity);
-  };
-  return createElementwise(builder, loc, local, type, keepOnFirst);
 }

@@ -7,8 +7,7 @@
 #ifndef DTENSOR_LIB_TRANSFORMS_EXPANSION_RELAYOUTBUILDER_H
 #define DTENSOR_LIB_TRANSFORMS_EXPANSION_RELAYOUTBUILDER_H
 
-#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
-#include "dtensor/Planner/RelayoutPlanner.h"
+#include "dtensor/Analysis/CostModel.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -17,11 +16,8 @@ namespace mlir::dtensor {
 /// Builds the ops that a `RelayoutPlanner` asks for.
 class RelayoutBuilder {
 public:
-  RelayoutBuilder(OpBuilder &builder, MeshAttr mesh)
-      : builder(builder), mesh(mesh) {}
-
-  /// The bytes that one device sends to relayout a tensor of `globalType`.
-  double getCost(Type globalType, const Layout &from, const Layout &to);
+  RelayoutBuilder(OpBuilder &builder, MeshAttr mesh, CostModel &model)
+      : builder(builder), mesh(mesh), model(model) {}
 
   /// Turns `local`, a block under `from`, into a block under `to`. Each
   /// collective gets the reason `why`.
@@ -36,12 +32,10 @@ private:
                       const Sharding &sharding, ArrayRef<int64_t> blockShape);
   Value createPermute(Location loc, Value local, const Sharding &from,
                       const Sharding &to);
-  Value createUnreduce(Location loc, Value local, ArrayRef<Axis> axes,
-                       Reduction reduction);
 
   OpBuilder &builder;
   MeshAttr mesh;
-  RelayoutPlanner planner;
+  CostModel &model;
 };
 
 } // namespace mlir::dtensor

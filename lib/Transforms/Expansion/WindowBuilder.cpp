@@ -125,11 +125,10 @@ void WindowBuilder::build(const Group &group) const {
   Value local = first->getOperand(0);
   const Request &hull = group.hull;
   OpBuilder builder(local.getParentBlock()->findAncestorOpInBlock(*first));
-  Value shared = createWindows(
-      builder,
-      addReason(first->getLoc(),
-                "the op reads across the boundaries of the blocks"),
-      mesh, local, hull.held, hull.wanted, hull.windows);
+  ReasonScope reason(builder,
+                     "the op reads across the boundaries of the blocks");
+  Value shared = createWindows(builder, first->getLoc(), mesh, local, hull.held,
+                               hull.wanted, hull.windows);
 
   for (UnrealizedConversionCastOp op : group.members) {
     builder.setInsertionPoint(op);

@@ -6,6 +6,7 @@
 
 #include "Choices.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Support/RingModel.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -14,6 +15,10 @@ using FactorKind = OpRule::FactorKind;
 /// Planning for uneven blocks takes time in proportion to their number, so the
 /// solver does not bring in more than this many.
 static constexpr int64_t kMaxUnevenShards = 64;
+
+/// In bytes sent, for each byte of a scale that has to be tested at run time.
+/// The test sends nothing, but it reads the scale and keeps the op from fusing.
+static constexpr double kGuardPrice = 1.0 / 16;
 
 Sharding dtensor::getEvenPart(MeshAttr mesh, Type type, Sharding sharding) {
   for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
@@ -108,7 +113,15 @@ void ValueChoices::addMoves(unsigned choice, Axis axis,
 
 /// An estimate of the exchanges that the op's expander builds by itself.
 double OpChoices::getOwnCost(const OpSplit &split, const Choice &choice) const {
-  double cost = model.getWorkCost(choice.flops);
+  double cost = model.getWorkCost(rule.getFlops(split.factors));
+  for (unsigned index : rule.getRiskyScales(split)) {
+    const Layout &layout = model.getLayout(choice.layouts[index]);
+    cost += kGuardPrice * model.getByteCost() *
+            getLocalBytes(op->getOperand(index).getType(), layout);
+    if (AxisList axes = layout.getSplitAxes(); !axes.empty())
+      cost += model.getExchangeCost(
+          ring::allReduce(sizeof(float), getNumShards(axes)), axes);
+  }
   for (auto [index, factor, axes] :
        llvm::enumerate(rule.factors, split.factors)) {
     int64_t numShards = getNumShards(axes);
@@ -142,18 +155,18 @@ unsigned OpChoices::add(const OpSplit &split) {
 
   Choice &choice = choices.emplace_back();
   choice.split = split;
-  for (unsigned index : llvm::seq(op->getNumOperands()))
-    choice.layouts.push_back(model.intern(rule.getOperandLayout(index, split)));
+  for (auto [index, type] : llvm::enumerate(op->getOperandTypes())) {
+    Layout layout = rule.getOperandLayout(index, split);
+    choice.layouts.push_back(model.intern(layout));
+    if (rule.operands[index].role != OpRule::Role::Unread)
+      choice.operandBytes += getLocalBytes(type, layout);
+  }
   for (auto [index, type] : llvm::enumerate(op->getResultTypes())) {
     Layout layout = rule.getResultLayout(index, split);
     choice.layouts.push_back(model.intern(layout));
     choice.bytes += getLocalBytes(type, layout);
   }
-  choice.flops = rule.isHeavy ? 2 : 0;
-  for (auto [factor, axes] : llvm::zip_equal(rule.factors, split.factors))
-    choice.flops *= factor.size < 0 ? 1
-                                    : static_cast<double>(getBlockSize(
-                                          factor.size, getNumShards(axes)));
+  choice.work = rule.isHeavy ? rule.getNumPoints(split.factors) : 0;
   choice.cost = getOwnCost(split, choice);
   return choices.size() - 1;
 }

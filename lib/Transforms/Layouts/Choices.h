@@ -7,7 +7,7 @@
 #ifndef DTENSOR_LIB_TRANSFORMS_LAYOUTS_CHOICES_H
 #define DTENSOR_LIB_TRANSFORMS_LAYOUTS_CHOICES_H
 
-#include "CostModel.h"
+#include "dtensor/Analysis/CostModel.h"
 #include "dtensor/Dialect/DTensor/OpRule.h"
 
 #include <map>
@@ -24,9 +24,10 @@ struct Choice {
   SmallVector<CostModel::LayoutId, 4> layouts;
   /// Of one execution, apart from bringing the operands to their layouts.
   double cost = 0;
-  double flops = 0;
-  /// What a device then holds.
-  double bytes = 0;
+  /// For a heavy op, the points that a device runs through.
+  double work = 0;
+  /// What a device then holds of the value or the results, and of the operands.
+  double bytes = 0, operandBytes = 0;
   OpSplit split = {};
 };
 

@@ -8,10 +8,8 @@
 #include "Solver.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
-#include "dtensor/Dialect/DTensor/Reasons.h"
-#include "dtensor/Transforms/Layouts/InlineCalls.h"
 #include "dtensor/Transforms/Passes.h"
-#include "dtensor/Utils/Normalize.h"
+#include "dtensor/Transforms/Prepare.h"
 
 #include <cmath>
 
@@ -106,8 +104,10 @@ void LayoutWriter::annotate(Value value) {
 void LayoutWriter::completeConstraints(bool evenSignature) {
   BoundaryAttrs boundary(function);
   completeAll(boundary.arguments, function.getArguments(), evenSignature);
-  completeAll(boundary.results, function.front().getTerminator()->getOperands(),
-              evenSignature);
+  SmallVector<Value> results(function.front().getTerminator()->getOperands());
+  for (auto [result, donor] : llvm::zip_equal(results, getTiedDonors(function)))
+    result = donor ? donor : result;
+  completeAll(boundary.results, results, evenSignature);
   boundary.applyTo(function);
 
   function.walk([&](SendOp op) {
@@ -142,6 +142,7 @@ static LogicalResult chooseLayouts(ModuleOp module, bool evenSignature,
     if (function.isExternal())
       return success();
     normalizeOps(function);
+    shareDonatedLayouts(function);
     functions.emplace_back(function, mesh);
     return options ? options->machine.verifyFor(function, mesh) : success();
   };
@@ -174,7 +175,11 @@ static LogicalResult chooseLayouts(ModuleOp module, bool evenSignature,
       solver->write();
     else
       writer.annotateValues();
-    setSlack(function, solver ? solver->getSlack() : std::nullopt);
+    function->removeAttr(DTensorDialect::kSearchGapAttr);
+    if (std::optional<double> gap =
+            solver ? solver->getSearchGap() : std::nullopt)
+      function->setAttr(DTensorDialect::kSearchGapAttr,
+                        Builder(function).getF64FloatAttr(std::floor(*gap)));
   }
   return success();
 }
@@ -209,12 +214,18 @@ struct SolveLayoutsPass : dtensor::impl::SolveLayoutsBase<SolveLayoutsPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    SolverOptions options{
-        {deviceFlops, {}, {}}, reorderFloatSums, memoryPrice, evenSignature};
+    SolverOptions options{{deviceFlops, {}, {}},
+                          reorderFloatSums,
+                          memoryPrice,
+                          growthPrice,
+                          evenSignature};
     Location loc = getOperation().getLoc();
-    if (!std::isfinite(memoryPrice) || memoryPrice < 0) {
-      emitError(loc, "memory-price must be a number that is not negative");
-      return signalPassFailure();
+    for (const Option<double> *price : {&memoryPrice, &growthPrice}) {
+      if (!std::isfinite(price->getValue()) || *price < 0) {
+        emitError(loc) << price->getArgStr()
+                       << " must be a number that is not negative";
+        return signalPassFailure();
+      }
     }
     if (failed(parseLinks(bandwidth, "bandwidth",
                           options.machine.bytesPerSecond, loc)) ||

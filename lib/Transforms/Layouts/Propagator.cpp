@@ -6,7 +6,10 @@
 
 #include "Propagator.h"
 
+#include "dtensor/Analysis/Report.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Support/Debug.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -17,6 +20,38 @@ static bool covers(const OpRule::Tensor &source, const OpRule::Tensor &target) {
     return llvm::all_of(
         dim, [&](unsigned factor) { return source.hasFactor(factor); });
   });
+}
+
+void dtensor::shareDonatedLayouts(func::FuncOp function) {
+  BoundaryAttrs boundary(function);
+  for (auto [index, donor] : llvm::enumerate(getDonors(function))) {
+    if (!donor)
+      continue;
+    auto share = [&, index = index](LayoutAttr from, LayoutAttr to,
+                                    NamedAttrList &attrs) {
+      if (!from || (to && (to.isClosed() || !from.isClosed())))
+        return;
+      if (to)
+        from = LayoutAttr::get(to.getMesh(),
+                               to.complete(from.resolve(
+                                   getRank(function.getResultTypes()[index]))));
+      attrs.set(DTensorDialect::kLayoutAttr, from);
+    };
+    LayoutAttr argument = getArgLayout(function, *donor),
+               result = getResultLayout(function, index);
+    share(argument, result, boundary.results[index]);
+    share(result, argument, boundary.arguments[*donor]);
+  }
+  boundary.applyTo(function);
+}
+
+SmallVector<BlockArgument> dtensor::getTiedDonors(func::FuncOp function) {
+  SmallVector<BlockArgument> tied(function.getNumResults());
+  for (auto [index, donor] : llvm::enumerate(getDonors(function)))
+    if (donor &&
+        getArgLayout(function, *donor) == getResultLayout(function, index))
+      tied[index] = function.getArgument(*donor);
+  return tied;
 }
 
 void Propagator::addFunction(func::FuncOp function, MeshAttr mesh) {
@@ -98,8 +133,14 @@ void Propagator::propose(Value value, const Sharding &sharding) {
       gained = true;
     }
   }
-  if (gained)
-    changed.push_back(state);
+  if (!gained)
+    return;
+  changed.push_back(state);
+  DTENSOR_DEBUG(Propagation)
+      << "the " << value.getType() << " of " << describeLocation(value.getLoc())
+      << " becomes "
+      << describe(LayoutAttr::get(getMesh(&value.getParentBlock()->front()),
+                                  state->sharding));
 }
 
 void Propagator::pin(Value value, LayoutAttr layout) {
@@ -145,11 +186,16 @@ void Propagator::run() {
         pin(argument, layout);
   for (Node &node : nodes)
     node.op.constrainLayouts(*this);
-  for (func::FuncOp function : functions.keys())
-    for (auto [index, returned] :
-         llvm::enumerate(function.front().getTerminator()->getOperands()))
+  for (func::FuncOp function : functions.keys()) {
+    for (auto [index, returned, donor] :
+         llvm::enumerate(function.front().getTerminator()->getOperands(),
+                         getTiedDonors(function))) {
+      if (donor)
+        tie(donor, returned);
       if (LayoutAttr layout = getResultLayout(function, index))
         propose(returned, layout.resolve(getRank(returned.getType())));
+    }
+  }
 
   while (!changed.empty() || !steps.empty()) {
     if (!changed.empty()) {

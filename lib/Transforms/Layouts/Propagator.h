@@ -18,8 +18,24 @@
 
 namespace mlir::dtensor {
 
+/// A step is called again on its results. So this gives a donated argument and
+/// the result that replaces it what the layout of either says, unless both are
+/// closed.
+void shareDonatedLayouts(func::FuncOp function);
+
+/// For each result, the donated argument that is then to have the same layout;
+/// null if there is none.
+SmallVector<BlockArgument> getTiedDonors(func::FuncOp function);
+
 /// Spreads the pinned layouts of some functions to all their tensors. It reads
 /// the IR and leaves it unchanged.
+///
+/// This is a worklist iteration to a fixed point, forward and backward, on the
+/// lattice in which each dim's list of axes only grows. Given `%a : [x, _]`,
+///
+///     %c = matmul %a, %b      forward:   %c gains [x, _]
+///     %d = addf %c, %e        forward:   %d gains [x, _]
+///                             backward:  %e gains [x, _]
 class Propagator final : public PropagationContext {
 public:
   explicit Propagator(const Channels &channels) : channels(channels) {}

@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Solver.h"
+#include "dtensor/Analysis/Report.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Support/Debug.h"
 
 #include <cmath>
 
@@ -16,8 +18,6 @@ using namespace mlir::dtensor;
 static constexpr unsigned kMaxSweeps = 3;
 
 // All of these are in bytes sent.
-/// For each byte that a device holds beyond what propagation gave it.
-static constexpr double kGrowthPrice = 1.0 / 1024;
 /// For leaving the present choice, so that ties change nothing.
 static constexpr double kChangeCost = 1.0 / 8192;
 /// The least gain that is worth a change: less than a collective.
@@ -32,9 +32,12 @@ double Solver::getCost(const Variable &variable, unsigned number) const {
   const Choice &choice = (*variable.choices)[number],
                &first = (*variable.choices)[variable.first];
   // Repeating matrix work on every device would always send least.
-  if (!model.isTimed() && choice.flops > first.flops)
+  if (!model.isTimed() && choice.work > first.work)
     return INFINITY;
-  double bytes = kGrowthPrice * std::max(0.0, choice.bytes - first.bytes) +
+  // An operand that is gathered for the op alone has no variable to pay for it.
+  double growth = std::max({0.0, choice.bytes - first.bytes,
+                            choice.operandBytes - first.operandBytes});
+  double bytes = options.growthPrice * growth +
                  options.memoryPrice * choice.bytes +
                  (number == variable.current ? 0 : kChangeCost);
   return variable.times * choice.cost + bytes * model.getByteCost();
@@ -77,12 +80,19 @@ bool Solver::improve(Axis axis) {
 
   CostNetwork::Solution solution = network.solve(
       CostNetwork::Labels(variables.size()), kMinGain * model.getByteCost());
-  slacks[axis.meshAxis] = solution.cost - solution.lowerBound;
+  gaps[axis.meshAxis] = solution.cost - solution.lowerBound;
+  size_t numChanged = variables.size() - llvm::count(solution.labels, 0U);
+  DTENSOR_DEBUG(Solver) << "axis " << mesh.getAxisNames()[axis.meshAxis] << ": "
+                        << numChanged
+                        << " variables change, and the cost goes from "
+                        << network.evaluate(
+                               CostNetwork::Labels(variables.size()))
+                        << " to " << solution.cost;
+  assert(std::isfinite(solution.cost) && "the present choices are allowed");
   for (auto [variable, own, label] :
        llvm::zip_equal(variables, moves, solution.labels))
     variable.current = own[label];
-  return llvm::any_of(solution.labels,
-                      [](unsigned label) { return label != 0; });
+  return numChanged != 0;
 }
 
 bool Solver::run() {
@@ -95,15 +105,18 @@ bool Solver::run() {
     isBetter |= changed;
     numSettled = changed ? 1 : numSettled + 1;
   }
+  DTENSOR_DEBUG(Statistics)
+      << "solver: " << variables.size() << " variables, " << edges.size()
+      << " edges, " << opChoices.size() << " distinct ops";
   return isBetter;
 }
 
-std::optional<double> Solver::getSlack() const {
+std::optional<double> Solver::getSearchGap() const {
   if (model.isTimed() || options.memoryPrice != 0)
     return std::nullopt;
   double most = 0;
-  for (double slack : slacks.values())
-    most = std::max(most, slack);
+  for (double gap : gaps.values())
+    most = std::max(most, gap);
   return most;
 }
 
@@ -125,6 +138,11 @@ void Solver::write() {
     if (!attr)
       attr = choice.split.toAttr(mesh);
     op->setDiscardableAttr(DTensorDialect::kSplitAttr, attr);
+    if (const Variable &own = variables[index]; own.current != own.first)
+      DTENSOR_DEBUG(Solver)
+          << op->getName() << " at " << describeLocation(op->getLoc())
+          << " goes from " << (*own.choices)[own.first].split.toAttr(mesh)
+          << " to " << attr;
   }
 
   BoundaryAttrs boundary(function);

@@ -17,19 +17,29 @@ struct SolverOptions {
   Machine machine;
   /// Whether float sums may be carried on as partial values.
   bool reordersFloatSums = true;
-  /// What holding a byte costs, in bytes sent.
-  double memoryPrice = 0;
+  /// What holding a byte costs, in bytes sent: any byte, and one beyond what
+  /// propagation gave a value.
+  double memoryPrice = 0, growthPrice = 0;
   /// Whether open arguments and results may only be split evenly.
   bool evenSignature = false;
 };
 
-/// Improves the layouts that propagation found for one function.
+/// Improves the layouts that propagation found for one function, by block
+/// coordinate descent: it decides one mesh axis at a time, with the others as
+/// they stand, and each such turn is the labelling of a `CostNetwork`. The cost
+/// never rises.
 ///
 /// There is a variable for each op, and one for each value: the layout that the
 /// value is brought to once, and from which its users take theirs. Edges cost
 /// what the relayout planner says, once for each time that the value is made.
-/// The solver decides for one mesh axis at a time, which keeps the choices few.
-class Solver {
+///
+///     %c = matmul %a, %b        (a) - [matmul] - (c) - [addf] - (d)
+///     %d = addf %c, %acc        (b) ----'      (acc) ---'
+///
+/// Along an axis that splits the contracted dim, `matmul` makes `%c` partial.
+/// Its variable may reduce it, which costs an all-reduce on that edge, or stay
+/// partial, which is free if `addf` takes the label that carries the sum on.
+class Solver final : LayoutContext {
 public:
   /// With more mesh axes than this, pricing the relayouts would take minutes.
   static constexpr size_t kMaxAxes = 8;
@@ -42,7 +52,7 @@ public:
 
   /// In bytes: the most that any other use of any one mesh axis could still
   /// save. None if time is minimized.
-  std::optional<double> getSlack() const;
+  std::optional<double> getSearchGap() const;
 
   /// Writes the layouts into the function.
   void write();
@@ -83,8 +93,16 @@ private:
   Layout getPropagated(Value value);
   bool mayBePartial(Value value) const;
   OpChoices &getChoices(Operation *op, const OpRule &rule);
-  unsigned chooseFirstSplit(Operation *op, OpChoices &choices);
   double getTimes(Block *block);
+
+  // The layouts of propagation, from which the first choices are made.
+  std::optional<Layout> getLayout(Value value) override;
+  std::optional<Layout> getWantedLayout(Value value) override {
+    return getLayout(value);
+  }
+  double getLocalCost(Value value, const Layout &layout) override;
+  double getRelayoutCost(Type type, const Layout &from,
+                         const Layout &to) override;
 
   // Solving.
   CostModel::LayoutId getLayout(Port port) const;
@@ -113,7 +131,7 @@ private:
   SmallVector<std::optional<Port>> results;
 
   /// By mesh axis.
-  DenseMap<unsigned, double> slacks;
+  DenseMap<unsigned, double> gaps;
 };
 
 } // namespace mlir::dtensor

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ChooseSplit.h"
 #include "Solver.h"
 #include "dtensor/Analysis/Frequency.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
@@ -16,25 +17,15 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-/// What a loop of unknown length counts for.
-static constexpr double kUnknownTrips = 16;
-
 static bool isTensor(Value value) {
   return isa<RankedTensorType>(value.getType());
 }
 
 double Solver::getTimes(Block *block) {
-  if (block == &function.front())
-    return 1;
-  if (auto known = times.find(block); known != times.end())
-    return known->second;
-  Operation *parent = block->getParentOp();
-  Frequency own = getRegionFrequency(block->getParent());
-  double trips = own.isBound || own.isExact || !isLoop(parent)
-                     ? std::max(own.times, 1.0)
-                     : kUnknownTrips;
-  double total = trips * getTimes(parent->getBlock());
-  return times[block] = total;
+  auto [known, isNew] = times.try_emplace(block);
+  if (isNew)
+    known->second = std::max(1.0, getFrequency(&block->front()).getExpected());
+  return known->second;
 }
 
 Layout Solver::getPropagated(Value value) {
@@ -42,6 +33,26 @@ Layout Solver::getPropagated(Value value) {
   Layout layout = sharding ? *sharding : Sharding(getRank(value.getType()));
   layout.partial.clear();
   return layout;
+}
+
+std::optional<Layout> Solver::getLayout(Value value) {
+  if (propagator.isFree(value))
+    return std::nullopt;
+  return getPropagated(value);
+}
+
+double Solver::getLocalCost(Value value, const Layout &layout) {
+  return propagator.isFree(value)
+             ? 0
+             : getRelayoutCost(value.getType(), getPropagated(value), layout);
+}
+
+double Solver::getRelayoutCost(Type type, const Layout &from,
+                               const Layout &to) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? model.getRelayoutCost(tensor, model.intern(from),
+                                        model.intern(to))
+                : 0;
 }
 
 bool Solver::mayBePartial(Value value) const {
@@ -111,47 +122,10 @@ OpChoices &Solver::getChoices(Operation *op, const OpRule &rule) {
               ->second.second;
 }
 
-/// The split that expansion would choose after plain propagation.
-unsigned Solver::chooseFirstSplit(Operation *op, OpChoices &choices) {
-  const OpRule &rule = choices.getRule();
-  SmallVector<std::pair<unsigned, Value>, 4> ends;
-  for (OpResult result : op->getResults())
-    if (isTensor(result))
-      ends.emplace_back(op->getNumOperands() + result.getResultNumber(),
-                        result);
-  for (unsigned index : rule.getReadOperands(op))
-    if (sources.contains(op->getOperand(index)))
-      ends.emplace_back(index, op->getOperand(index));
-
-  SmallVector<FactorSplit, 3> wishes;
-  for (auto [port, value] : ends)
-    wishes.push_back(rule.project(
-        port < op->getNumOperands() ? rule.operands[port]
-                                    : rule.results[port - op->getNumOperands()],
-        getPropagated(value)));
-  auto candidates = llvm::map_to_vector(
-      rule.getCandidates(wishes),
-      [&](const FactorSplit &split) { return choices.add(split); });
-  if (candidates.size() == 1)
-    return candidates.front();
-
-  auto costs = llvm::map_to_vector(candidates, [&](unsigned candidate) {
-    double cost = 0;
-    for (auto [port, value] : ends) {
-      CostModel::LayoutId held = model.intern(getPropagated(value)),
-                          own = choices[candidate].layouts[port];
-      bool isOperand = port < op->getNumOperands();
-      cost += model.getRelayoutCost(
-          getTensorType(value), isOperand ? held : own, isOperand ? own : held);
-    }
-    return cost;
-  });
-  return candidates[llvm::min_element(costs) - costs.begin()];
-}
-
 void Solver::addOp(Operation *op, const OpRule &rule) {
   OpChoices &choices = getChoices(op, rule);
-  unsigned choice = chooseFirstSplit(op, choices), variable = variables.size();
+  unsigned choice = choices.add(chooseSplit(op, rule, *this)),
+           variable = variables.size();
   variables.push_back(
       {&choices, choice, choice, getTimes(op->getBlock()), /*isFixed=*/false});
   ops.emplace_back(op, variable);
@@ -243,12 +217,15 @@ Solver::Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
                             getArgLayout(function, argument.getArgNumber()),
                             options.evenSignature));
   addBlock(function.front());
-  for (auto [index, value] :
-       llvm::enumerate(function.front().getTerminator()->getOperands())) {
+  for (auto [index, value, donor] :
+       llvm::enumerate(function.front().getTerminator()->getOperands(),
+                       getTiedDonors(function))) {
     std::optional<Port> &result = results.emplace_back();
-    if (isTensor(value))
-      use(value,
-          *(result = addConstrained(value, getResultLayout(function, index),
-                                    options.evenSignature)));
+    if (!isTensor(value))
+      continue;
+    result = donor ? sources[donor].made
+                   : addConstrained(value, getResultLayout(function, index),
+                                    options.evenSignature);
+    use(value, *result);
   }
 }

@@ -73,7 +73,8 @@ def DTensor_AllReduceOp : DTensor_CollectiveOp<"all_reduce", [
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
     $reduction $inputs `on` qualified($mesh) custom<Groups>($axes, $groups)
-    attr-dict `:` type($inputs)
+    `` custom<Attrs>(attr-dict) `:` type($inputs)
+    `` custom<Reasons>(ref(attr-dict))
   }];
   let builders = [
     OpBuilder<(ins "Reduction":$reduction, "ValueRange":$inputs,
@@ -132,8 +133,9 @@ def DTensor_AllGatherOp : DTensor_CollectiveOp<"all_gather"> {
                        DTensor_MeshAttr:$mesh, DTensor_DimListsAttr:$dims);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
-    $inputs `on` qualified($mesh) custom<DimLists>($dims) attr-dict
-    `:` type($inputs) `->` type($results)
+    $inputs `on` qualified($mesh) custom<DimLists>($dims)
+    `` custom<Attrs>(attr-dict) `:` type($inputs) `->` type($results)
+    `` custom<Reasons>(ref(attr-dict))
   }];
   let builders = [
     OpBuilder<(ins "Type":$type, "Value":$input, "MeshAttr":$mesh,
@@ -167,8 +169,9 @@ def DTensor_ReduceScatterOp : DTensor_CollectiveOp<"reduce_scatter"> {
                        DTensor_MeshAttr:$mesh, DTensor_DimListsAttr:$dims);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat = [{
-    $reduction $inputs `on` qualified($mesh) custom<DimLists>($dims) attr-dict
-    `:` type($inputs) `->` type($results)
+    $reduction $inputs `on` qualified($mesh) custom<DimLists>($dims)
+    `` custom<Attrs>(attr-dict) `:` type($inputs) `->` type($results)
+    `` custom<Reasons>(ref(attr-dict))
   }];
   let builders = [
     OpBuilder<(ins "Reduction":$reduction, "Value":$input, "MeshAttr":$mesh,
@@ -202,7 +205,8 @@ def DTensor_AllToAllOp : DTensor_CollectiveOp<"all_to_all"> {
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
     $input `on` qualified($mesh) custom<Axes>($axes) `split` $split_dim
-    `concat` $concat_dim attr-dict `:` type($input) `->` type($result)
+    `concat` $concat_dim `` custom<Attrs>(attr-dict) `:` type($input) `->` type($result)
+    `` custom<Reasons>(ref(attr-dict))
   }];
 }
 
@@ -227,7 +231,8 @@ def DTensor_CollectivePermuteOp : DTensor_CollectiveOp<"collective_permute", [
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
     $input `on` qualified($mesh) custom<Pairs>($axes, $pairs)
-    attr-dict `:` type($result)
+    `` custom<Attrs>(attr-dict) `:` type($result)
+    `` custom<Reasons>(ref(attr-dict))
   }];
   let builders = [
     OpBuilder<(ins "Value":$input, "MeshAttr":$mesh, "ArrayRef<Axis>":$axes,
@@ -256,8 +261,9 @@ def DTensor_BroadcastOp : DTensor_CollectiveOp<"broadcast", [
                        DTensor_AxisListAttr:$axes, I64Attr:$root);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
-    $input `on` qualified($mesh) custom<Axes>($axes) `root` `=` $root attr-dict
-    `:` type($result)
+    $input `on` qualified($mesh) custom<Axes>($axes) `root` `=` $root
+    `` custom<Attrs>(attr-dict) `:` type($result)
+    `` custom<Reasons>(ref(attr-dict))
   }];
 }
 

@@ -159,4 +159,25 @@ def DTensor_LayoutAttr : DTensor_Attr<"Layout", "layout"> {
   }];
 }
 
+def DTensor_ReasonAttr : DTensor_Attr<"Reason", "reason"> {
+  let summary = "why a collective is there";
+  let description = [{
+    ```mlir
+    #reason = #dtensor.reason<"a result has this layout", #before, #after>
+    %1 = dtensor.all_reduce sum %0 on #mesh [x] : tensor<8xf32> because #reason
+    ```
+
+    A collective may end with a reason for each of its operands, which the
+    report shows. The layouts are those of the value before and after, if the
+    collective is a step of a relayout. A reason changes no value.
+  }];
+  let parameters = (ins StringRefParameter<>:$why,
+                        OptionalParameter<"LayoutAttr">:$from,
+                        OptionalParameter<"LayoutAttr">:$to);
+  let hasCustomAssemblyFormat = 0;
+  let assemblyFormat = [{
+    `<` $why (`,` qualified($from)^ `,` qualified($to))? `>`
+  }];
+}
+
 #endif // DTENSOR_DIALECT_DTENSOR_DTENSORATTRS_TD

@@ -30,6 +30,8 @@ def DTensor_Dialect : Dialect {
     | `dtensor.algorithm` | linalg contraction | A dictionary with the fields of StableHLO's `dot_algorithm` |
     | `dtensor.split` | op | From the solver: the axes of each factor of its rule |
     | `dtensor.repeat` | `all_gather` | A number that keeps CSE from merging it with its first run |
+    | `dtensor.reasons` | collective, `send_block` | A `#dtensor.reason` for each operand. It prints last, after `because` |
+    | `dtensor.search_gap` | function | From the solver: the bytes that its search could not rule out saving, in its own model |
     | `dtensor.per_device` | function | It is a per-device program |
     | `dtensor.program` | function | The name that it shares with the functions, on other meshes, that run with it |
     | `dtensor.checked` | function | The loops and branches round its transfers were checked before it was expanded |
@@ -38,6 +40,7 @@ def DTensor_Dialect : Dialect {
     | `dtensor.global_shape` | argument, result | In a per-device program, the shape of the whole tensor |
     | `dtensor.unsigned` | argument, result | Files hold its signless integers as unsigned |
     | `dtensor.donated` | argument | A result may overwrite it |
+    | `dtensor.replaces` | result | The position of the donated argument that it replaces. Those that no result names are paired in order, by type |
   }];
 
   let useDefaultAttributePrinterParser = 0;
@@ -58,11 +61,14 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kAlgorithmAttr = "dtensor.algorithm";
     static constexpr StringLiteral kSplitAttr = "dtensor.split";
     static constexpr StringLiteral kRepeatAttr = "dtensor.repeat";
+    static constexpr StringLiteral kReasonsAttr = "dtensor.reasons";
+    static constexpr StringLiteral kSearchGapAttr = "dtensor.search_gap";
     static constexpr StringLiteral kIndexAttr = "dtensor.index";
     static constexpr StringLiteral kLayoutAttr = "dtensor.layout";
     static constexpr StringLiteral kGlobalShapeAttr = "dtensor.global_shape";
     static constexpr StringLiteral kUnsignedAttr = "dtensor.unsigned";
     static constexpr StringLiteral kDonatedAttr = "dtensor.donated";
+    static constexpr StringLiteral kReplacesAttr = "dtensor.replaces";
 
     /// The fields of `dtensor.algorithm`: three types, three counts and a flag.
     static constexpr std::array<StringLiteral, 7> kAlgorithmKeys{

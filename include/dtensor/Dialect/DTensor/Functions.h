@@ -28,6 +28,10 @@ struct BoundaryAttrs {
   SmallVector<NamedAttrList, 0> arguments, results;
 };
 
+/// For each result of `function`, the donated argument that it replaces, if
+/// any. The two have one type.
+SmallVector<std::optional<unsigned>> getDonors(func::FuncOp function);
+
 /// The shape of the whole value of which an argument or a result of a
 /// per-device function, with `attrs`, is a block.
 Shape getGlobalShape(Type blockType, const NamedAttrList &attrs);

@@ -39,8 +39,16 @@ struct OpSplit {
 
 /// Describes how the dims of an op's operands and results correspond, in the
 /// manner of an einsum: each dim is made of *factors*, and the op can be split
-/// along a factor by splitting every dim that has it. Propagation and the
-/// default expansion both derive from the rule.
+/// along a factor by splitting every dim that has it. The rule also says in
+/// which operands the op is linear, and how much work it does. Propagation, the
+/// solver, expansion, the placement of reductions and the report all read it.
+///
+/// A product `c[i, j] += a[i, k] * b[k, j]` has this rule:
+///
+///     factors      i, j: Parallel    k: Reduced
+///     operands     a: [i][k]    b: [k][j]    c: [i][j], an accumulator
+///     results      [i][j]
+///     linearSets   {a, c}, {b, c}
 class OpRule {
 public:
   enum class FactorKind {
@@ -90,6 +98,18 @@ public:
     Accumulator,
   };
 
+  /// What an operand does to the parts of a sum that pass through the op. Parts
+  /// that are zero or differ in sign sum to NaN where the whole would give an
+  /// infinity, so expansion tests such an operand at run time.
+  enum class Scaling {
+    /// Nothing, or it is known to be finite and no zero divisor.
+    Harmless,
+    /// It multiplies them, and may be infinite.
+    Multiplies,
+    /// It divides them, and may be zero.
+    Divides,
+  };
+
   /// An operand or a result.
   struct Tensor {
     /// The factors of each dim, major first. A dim with none is needed whole.
@@ -97,11 +117,13 @@ public:
     Role role = Role::Read;
     /// For results and accumulators: how the `Reduced` factors are reduced.
     Reduction reduction = Reduction::Sum;
+    /// For an operand of real floats, when it is not in the linear set.
+    Scaling scaling = Scaling::Harmless;
 
     bool hasFactor(unsigned factor) const;
     bool operator==(const Tensor &other) const {
       return dims == other.dims && role == other.role &&
-             reduction == other.reduction;
+             reduction == other.reduction && scaling == other.scaling;
     }
   };
 
@@ -119,6 +141,12 @@ public:
   /// the rank of the first result.
   void addSharedDim(unsigned dim, int64_t size);
 
+  /// States that the result only holds copies of the elements of `sources`.
+  void setMoved(ArrayRef<unsigned> sources) {
+    linearSets.assign(1, llvm::to_vector<2>(sources));
+    movesElements = true;
+  }
+
   /// The axes that `sharding` of `tensor` puts on each factor. Axes that the op
   /// cannot be split along are left out.
   FactorSplit project(const Tensor &tensor, const Sharding &sharding) const;
@@ -134,6 +162,17 @@ public:
   Layout getOperandLayout(unsigned index, const OpSplit &split) const;
   Layout getResultLayout(unsigned index, const OpSplit &split) const;
 
+  /// The operands that have to be tested before they scale the parts which
+  /// `split` carries.
+  SmallVector<unsigned, 1> getRiskyScales(const OpSplit &split) const;
+
+  /// The combinations of its factors' indices that a device runs through under
+  /// `split`, which is empty for the whole op. A dynamic size counts as 1.
+  double getNumPoints(const FactorSplit &split = {}) const;
+  double getFlops(const FactorSplit &split = {}) const {
+    return isHeavy ? flopsPerPoint * getNumPoints(split) : 0;
+  }
+
   /// Whether the op can be split so.
   bool allows(const OpSplit &split) const;
 
@@ -148,7 +187,8 @@ public:
   bool operator==(const OpRule &other) const {
     return factors == other.factors && operands == other.operands &&
            results == other.results && linearSets == other.linearSets &&
-           isHeavy == other.isHeavy;
+           movesElements == other.movesElements && isHeavy == other.isHeavy &&
+           flopsPerPoint == other.flopsPerPoint;
   }
 
   SmallVector<Factor, 4> factors;
@@ -158,9 +198,14 @@ public:
   /// The sets of operands in which an op with one result is linear: given the
   /// parts of a sum for those, it gives a part of the result.
   SmallVector<SmallVector<unsigned, 2>, 1> linearSets;
+  /// Whether the result only holds copies of those operands' elements. Every
+  /// reduction then passes the op, and not only a sum.
+  bool movesElements = false;
   /// Whether the op does so much work for each element that devices must not
   /// repeat it to save communication.
   bool isHeavy = false;
+  /// The matrix work of a heavy op at each point: by default a multiply-add.
+  double flopsPerPoint = 2;
 
 private:
   bool isContiguous(const FactorSplit &split) const;

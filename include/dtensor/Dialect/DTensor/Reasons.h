@@ -3,43 +3,47 @@
 // SPDX-License-Identifier: Apache-2.0
 //
 //===----------------------------------------------------------------------===//
-//
-// A reason is part of an op's location, as that survives every rewrite.
-//
-//===----------------------------------------------------------------------===//
 
 #ifndef DTENSOR_DIALECT_DTENSOR_REASONS_H
 #define DTENSOR_DIALECT_DTENSOR_REASONS_H
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
 
+#include "mlir/IR/PatternMatch.h"
+
 namespace mlir::dtensor {
 
-struct Reason {
-  /// The source of the op.
-  Location loc;
-  StringRef why;
-  /// The layouts of the value before and after, if it is a relayout.
-  LayoutAttr from, to;
+/// For as long as it lives, gives a reason to each collective that `builder`
+/// makes. Of nested scopes, the outermost has the last word.
+class ReasonScope : RewriterBase::ForwardingListener {
+public:
+  ReasonScope(OpBuilder &builder, ReasonAttr reason);
+  ReasonScope(OpBuilder &builder, const Twine &why, LayoutAttr from = {},
+              LayoutAttr to = {});
+  ReasonScope(const ReasonScope &) = delete;
+  ~ReasonScope() override { builder.setListener(outer); }
+
+private:
+  void notifyOperationInserted(Operation *op,
+                               OpBuilder::InsertPoint previous) override;
+
+  OpBuilder &builder;
+  OpBuilder::Listener *outer;
+  ReasonAttr reason;
 };
 
-Location addReason(Location loc, const Twine &why, LayoutAttr from = {},
-                   LayoutAttr to = {});
-/// `why` is empty if `loc` has no reason.
-Reason getReason(Location loc);
+/// Why the collective `op` has its operand `index`; null if it does not say.
+ReasonAttr getReason(Operation *op, unsigned index);
+inline ReasonAttr getReason(OpResult result) {
+  return getReason(result.getOwner(), result.getResultNumber());
+}
 
-/// The location of a collective that stands for several, with one of `locs` for
-/// each operand; and the one for operand `index` of such an op, or of any
-/// other.
-Location getBatchLoc(ArrayRef<Location> locs);
+/// The same, with a stock answer in place of null.
+ReasonAttr getShownReason(Operation *op, unsigned index);
+
+/// Where operand `index` of a collective comes from. The location of a batch
+/// fuses those of its members, in order.
 Location getOperandLoc(Operation *op, unsigned index);
-
-/// The bytes that the solver's lower bound lies below its plan for `function`.
-void setSlack(Operation *function, std::optional<double> bytes);
-std::optional<double> getSlack(Operation *function);
-
-/// Leaves only the sources in the locations under `root`.
-void removeReasons(Operation *root);
 
 /// Like `[(x, y), _]`, and then ` partial sum[z]` if the value is.
 std::string describe(LayoutAttr layout);

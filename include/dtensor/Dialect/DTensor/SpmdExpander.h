@@ -48,12 +48,31 @@ public:
   virtual SymbolTableCollection &getSymbols() = 0;
 };
 
+/// The layouts of a function's values, and what it costs to change them.
+class LayoutContext {
+public:
+  virtual ~LayoutContext() = default;
+
+  /// The layout in which `global` is at hand; none if it can be made in any
+  /// layout for free, or if that is not yet known.
+  virtual std::optional<Layout> getLayout(Value global) = 0;
+
+  /// The layout that propagation chose for a value, if it ran.
+  virtual std::optional<Layout> getWantedLayout(Value global) = 0;
+
+  /// What bringing `global` to `layout` would cost. In expansion, costs are
+  /// bytes sent.
+  virtual double getLocalCost(Value global, const Layout &layout) = 0;
+
+  /// What a relayout of a tensor of `globalType` would cost.
+  virtual double getRelayoutCost(Type globalType, const Layout &from,
+                                 const Layout &to) = 0;
+};
+
 /// What an expander sees of SPMD expansion. A *global* value belongs to the
 /// function being read, a *local* one to the function being built.
-class ExpansionContext {
+class ExpansionContext : public LayoutContext {
 public:
-  virtual ~ExpansionContext() = default;
-
   /// Inserts where the local form of the current op belongs.
   virtual OpBuilder &getBuilder() = 0;
   virtual MeshAttr getMesh() = 0;
@@ -62,12 +81,8 @@ public:
   /// The layouts at the two ends of the transfer with `key`.
   virtual Route getRoute(StringAttr key) = 0;
 
-  /// The layout of a value that has been expanded; none if it can be made in
-  /// any layout for free.
-  virtual std::optional<Layout> getLayout(Value global) = 0;
-
-  /// The layout that propagation chose for a value, if it ran.
-  virtual std::optional<Layout> getWantedLayout(Value global) = 0;
+  /// How the devices are to share out `op`.
+  virtual OpSplit getSplit(Operation *op, const OpRule &rule) = 0;
 
   /// The device's block of `global` in `layout`. A relayout that this needs is
   /// built once, outside any loop that `global` does not vary in.
@@ -85,13 +100,6 @@ public:
   /// bringing it to `layout` sends anything.
   virtual void warnOfGather(Operation *op, Value global,
                             const Layout &layout) = 0;
-
-  /// The bytes that `getLocal` would send.
-  virtual double getLocalCost(Value global, const Layout &layout) = 0;
-
-  /// The bytes that a relayout of a tensor of `globalType` would send.
-  virtual double getRelayoutCost(Type globalType, const Layout &from,
-                                 const Layout &to) = 0;
 
   /// Records that `local` is the device's block of `global` in `layout`.
   virtual void setLocal(Value global, Value local, const Layout &layout) = 0;
@@ -112,6 +120,9 @@ public:
     return getLocal(global, Layout(getRank(global.getType())));
   }
 };
+
+/// The rule of `op`, if it has one.
+std::optional<OpRule> findRule(Operation *op);
 
 } // namespace mlir::dtensor
 

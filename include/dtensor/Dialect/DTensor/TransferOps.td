@@ -115,7 +115,8 @@ def DTensor_SendBlockOp : DTensor_TransferOp<"send_block"> {
                        DTensor_TableAttr:$pairs);
   let assemblyFormat = [{
     $input $key `on` qualified($mesh) `to` qualified($target)
-    `pairs` `=` custom<Table>($pairs) attr-dict `:` type($input)
+    `pairs` `=` custom<Table>($pairs) `` custom<Attrs>(attr-dict) `:` type($input)
+    `` custom<Reasons>(ref(attr-dict))
   }];
 }
 

@@ -1,0 +1,285 @@
+//===- Liveness.cpp - Which tensors take memory, and when -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+//
+// Two sweeps over the tensor program stand in for bufferization. The first goes
+// backward, and finds when the memory of each value is last read. The second
+// goes forward, and gives each stored value a buffer: a new one, or that of the
+// operand which it updates, if that dies there.
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Analysis/Liveness.h"
+#include "dtensor/Analysis/Fusion.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
+#include "dtensor/Utils/Loops.h"
+#include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Tensors.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
+
+#include <deque>
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+Timeline::Timeline(Operation *root) {
+  int64_t time = 0;
+  root->walk([&](Operation *op, const WalkStage &stage) {
+    if (stage.isBeforeAllRegions())
+      spans[op].first = time++;
+    spans[op].second = time;
+  });
+}
+
+namespace {
+class LivenessBuilder {
+public:
+  explicit LivenessBuilder(func::FuncOp function);
+
+  SmallVector<LiveRange, 0> getRanges() const;
+
+private:
+  struct Buffer {
+    LiveRange range;
+    /// When the op that first writes it ends.
+    int64_t written;
+  };
+
+  int64_t getReadEnd(OpOperand &use) const;
+  void findLastReads(Operation *op);
+
+  Buffer *allocate(Value value, Operation *writer);
+  void share(Value value, Buffer *buffer);
+  Buffer *overwrite(Value old, Value value, Operation *writer);
+  void writeDirectly(Value value, int64_t lastReadOfTarget);
+  void visitBlock(Block &block);
+  void assignSlots(Operation *op);
+  void visitRegionBlock(Block &block);
+  void visitResult(OpResult result);
+
+  Timeline timeline;
+  Fusion fusion;
+  /// When the memory of each value is last read, through views and fusion too.
+  DenseMap<Value, int64_t> lastReads;
+  /// When an op's operands are last read on its behalf, if that is after it.
+  DenseMap<Operation *, int64_t> reaches;
+  std::deque<Buffer> buffers;
+  /// Only the values in memory that the function may overwrite have an entry.
+  DenseMap<Value, Buffer *> bufferOf;
+};
+} // namespace
+
+/// Whether the result of `op` is only another way to index its first operand.
+static bool isView(Operation *op) {
+  return isa<AllScatterOp, BarrierOp, tensor::CastOp, tensor::CollapseShapeOp,
+             tensor::ExpandShapeOp, tensor::ExtractSliceOp, tensor::ReshapeOp>(
+      op);
+}
+
+/// The operand that `result` is an update of, if any.
+static Value getUpdated(OpResult result) {
+  Operation *op = result.getOwner();
+  if (Operation *contraction = getTransposedContraction(op))
+    return contraction->getResult(0);
+  if (isa<AllReduceOp, RecvBlockOp, ScatterOp>(op))
+    return op->getOperand(result.getResultNumber());
+  auto destinationStyle = dyn_cast<DestinationStyleOpInterface>(op);
+  OpOperand *init =
+      destinationStyle ? destinationStyle.getTiedOpOperand(result) : nullptr;
+  return init && readsElements(*init) ? init->get() : nullptr;
+}
+
+/// Whether the blocks under `split` of a tensor are not runs of its elements.
+static bool isInterleaved(Value whole, const Sharding &split) {
+  bool isMajor = true;
+  for (auto [block, axes] : llvm::zip_equal(
+           split.getLocalShape(getTensorType(whole).getShape()), split.dims)) {
+    if (!axes.empty() && !isMajor)
+      return true;
+    isMajor &= block == 1;
+  }
+  return false;
+}
+
+/// The bytes of the copies that the op of `result` works on while it runs. A
+/// collective moves runs of elements, and a contraction computes in `f32`.
+static double getScratchBytes(OpResult result) {
+  Operation *op = result.getOwner();
+  unsigned index = result.getResultNumber();
+  auto pack = [](Value whole, const Sharding &split) {
+    return isInterleaved(whole, split) ? getTensorBytes(whole.getType()) : 0;
+  };
+  if (auto gather = dyn_cast<AllGatherOp>(op))
+    return pack(result, gather.getSplit(index));
+  if (auto scatter = dyn_cast<ReduceScatterOp>(op))
+    return pack(op->getOperand(index), scatter.getSplit(index));
+  double bytes = 0;
+  if (isContraction(op))
+    for (Type type : op->getOperandTypes())
+      if (isa<ShapedType>(type) && isNarrowFloat(getElementTypeOrSelf(type)))
+        bytes += 2 * getTensorBytes(type);
+  return bytes;
+}
+
+/// A value that a region reads is needed until the region's op ends.
+int64_t LivenessBuilder::getReadEnd(OpOperand &use) const {
+  Operation *reader =
+      use.get().getParentBlock()->findAncestorOpInBlock(*use.getOwner());
+  // A value may be read in a later block of its region.
+  reader = reader ? reader : use.get().getParentRegion()->getParentOp();
+  return std::max(timeline.getEnd(reader), reaches.lookup(reader));
+}
+
+void LivenessBuilder::findLastReads(Operation *op) {
+  auto visit = [&](Value value) {
+    for (OpOperand &use : value.getUses()) {
+      if (!isa<TensorType>(value.getType()) || !readsElements(use))
+        continue;
+      int64_t end = getReadEnd(use);
+      bool isInlined = fusion.isInlined(use);
+      if (isa<OpResult>(value) && (isInlined || isView(op)))
+        reaches[op] = std::max(reaches[op], end);
+      if (!isInlined)
+        lastReads[value] = std::max(lastReads[value], end);
+    }
+  };
+  llvm::for_each(op->getResults(), visit);
+  for (Region &region : op->getRegions())
+    llvm::for_each(region.getArguments(), visit);
+}
+
+LivenessBuilder::Buffer *LivenessBuilder::allocate(Value value,
+                                                   Operation *writer) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  int64_t bytes = type && type.hasStaticShape()
+                      ? type.getNumElements() * getElementBytes(type)
+                      : 0;
+  int64_t end = timeline.getEnd(writer);
+  return &buffers.emplace_back(
+      Buffer{{value, {timeline.getBegin(writer), end, bytes}}, end});
+}
+
+void LivenessBuilder::share(Value value, Buffer *buffer) {
+  if (!buffer)
+    return;
+  bufferOf[value] = buffer;
+  int64_t &end = buffer->range.lifetime.end;
+  end = std::max(end, lastReads.lookup(value));
+}
+
+/// The memory for `value`: that of `old`, if `writer` is the last to need it.
+LivenessBuilder::Buffer *LivenessBuilder::overwrite(Value old, Value value,
+                                                    Operation *writer) {
+  Buffer *buffer = old ? bufferOf.lookup(old) : nullptr;
+  if (!buffer || buffer->range.lifetime.end > timeline.getEnd(writer))
+    return allocate(value, writer);
+  buffer->range.lifetime.end = timeline.getEnd(writer);
+  return buffer;
+}
+
+/// A value that is returned or yielded needs no memory of its own if its target
+/// is free by the time that it is written.
+void LivenessBuilder::writeDirectly(Value value, int64_t lastReadOfTarget) {
+  Buffer *buffer = bufferOf.lookup(value);
+  Operation *op = value.getDefiningOp();
+  // These collectives write a stack of blocks, of which the value is a view.
+  if (buffer && op && !isView(op) &&
+      !isa<AllGatherOp, AllToAllOp, ReduceScatterOp>(op) &&
+      lastReadOfTarget <= buffer->written &&
+      getTensorBytes(buffer->range.value.getType()) ==
+          getTensorBytes(value.getType()))
+    buffer->range.lifetime.bytes = 0;
+}
+
+void LivenessBuilder::visitResult(OpResult result) {
+  Operation *op = result.getOwner();
+  if (isView(op))
+    return share(result, bufferOf.lookup(op->getOperand(0)));
+  // Each op that starts from one of these fills its own memory.
+  if (fusion.isFused(op) || op->hasTrait<OpTrait::ConstantLike>() ||
+      isa<tensor::EmptyOp>(op) || matchSplat(result))
+    return;
+  share(result, overwrite(getUpdated(result), result, op));
+}
+
+/// What a loop carries, and each result of a branch, has a *slot* that the
+/// regions write to.
+void LivenessBuilder::assignSlots(Operation *op) {
+  SmallVector<Buffer *> slots;
+  if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
+    for (auto [init, carried] : llvm::zip_equal(loop.getInits(), loop.getRegionIterArgs()))
+      slots.push_back(overwrite(init, carried, op));
+  auto loop = dyn_cast<scf::WhileOp>(op);
+  for (auto [index, result] : llvm::enumerate(op->getResults())) {
+    // The condition of a `while` may hand on other values than it was given.
+    bool isCarried = index < slots.size() &&
+        (!loop || loop.getConditionOp().getArgs()[index] == loop.getBeforeArguments()[index]);
+    share(result, isCarried ? slots[index] : allocate(result, op));
+  }
+}
+
+/// A buffer of no bytes stands for what a slot holds at the start of a trip.
+void LivenessBuilder::visitRegionBlock(Block &block) {
+  for (Value argument : block.getArguments())
+    share(argument, &buffers.emplace_back(Buffer{{argument, {0, 0, 0}}, 0}));
+  visitBlock(block);
+  // An `scf.for` has its counter first.
+  ValueRange yielded = block.getTerminator()->getOperands();
+  ValueRange old = ValueRange(block.getArguments()).take_back(yielded.size());
+  for (auto [index, value] : llvm::enumerate(yielded))
+    if (value.getParentBlock() == &block)
+      writeDirectly(value, index < old.size() ? lastReads.lookup(old[index]) : 0);
+}
+
+void LivenessBuilder::visitBlock(Block &block) {
+  for (Operation &op : block) {
+    if (isLoopOrBranch(&op)) {
+      assignSlots(&op);
+      for (Region &region : op.getRegions())
+        for (Block &nested : region)
+          visitRegionBlock(nested);
+      continue;
+    }
+    // The members of a batch are packed one at a time.
+    double scratchBytes = 0;
+    for (OpResult result : op.getResults()) {
+      if (!isa<RankedTensorType>(result.getType()))
+        continue;
+      visitResult(result);
+      scratchBytes = std::max(scratchBytes, getScratchBytes(result));
+    }
+    if (scratchBytes != 0)
+      allocate(op.getResult(0), &op)->range.lifetime.bytes =
+          static_cast<int64_t>(scratchBytes);
+  }
+}
+
+LivenessBuilder::LivenessBuilder(func::FuncOp function)
+    : timeline(function), fusion(function) {
+  function.walk<WalkOrder::PostOrder, ReverseIterator>(
+      [&](Operation *op) { findLastReads(op); });
+  visitBlock(function.front());
+  for (auto [returned, donor] :
+       llvm::zip_equal(function.front().getTerminator()->getOperands(),
+                       getDonors(function)))
+    writeDirectly(returned,
+                  donor ? lastReads.lookup(function.getArgument(*donor)) : 0);
+}
+
+SmallVector<LiveRange, 0> LivenessBuilder::getRanges() const {
+  SmallVector<LiveRange, 0> ranges;
+  for (const Buffer &buffer : buffers)
+    if (buffer.range.lifetime.bytes != 0)
+      ranges.push_back(buffer.range);
+  return ranges;
+}
+
+SmallVector<LiveRange, 0> dtensor::findLiveRanges(func::FuncOp function) {
+  return LivenessBuilder(function).getRanges();
+}

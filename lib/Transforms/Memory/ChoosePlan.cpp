@@ -1,0 +1,288 @@
+//===- ChoosePlan.cpp - Finishing several plans, to keep one --------------===//
+//
+// SPDX-License-Identifier: Apache-2.0
+//
+//===----------------------------------------------------------------------===//
+//
+// The solver's model cannot know all that expansion and the passes on
+// collectives will make of its choices, and it has no peak. So plans are
+// finished and compared, with that of propagation alone as the one to beat:
+//
+//   propagation         sends 1.0 GB, peak  3.7 GB   so the limit is 4.07 GB
+//   solver              sends 0.7 GB, peak 12.5 GB   does not fit
+//   growth priced 0.03  sends 0.9 GB, peak  3.7 GB   chosen
+//
+//===----------------------------------------------------------------------===//
+
+#include "dtensor/Transforms/ChoosePlan.h"
+#include "Plan.h"
+#include "dtensor/Analysis/Ranks.h"
+#include "dtensor/Analysis/Report.h"
+#include "dtensor/Support/Debug.h"
+
+#include "mlir/Pass/Pass.h"
+
+using namespace mlir;
+using namespace mlir::dtensor;
+
+/// Without a limit, how far a peak may exceed that of propagation alone.
+static constexpr double kMaxGrowth = 1.1;
+/// A price of memory that only decides ties: 16 MiB weigh as much as a
+/// collective does.
+static constexpr double kTiePrice = 0x1p-27;
+/// How often, and by what factor at least, the price of growth is raised.
+static constexpr unsigned kNumRaises = 3;
+static constexpr double kRaise = 16;
+/// The prices of memory to try, in bytes sent for each byte held.
+static constexpr double kPrices[] = {0, 1.0 / 16, 1, 16};
+/// How often the range of the share to gather again is halved.
+static constexpr unsigned kNumBisections = 4;
+
+namespace {
+/// Looks for the best plan for some functions.
+class Chooser {
+public:
+  using RunPipeline = function_ref<LogicalResult(OpPassManager &, ModuleOp)>;
+
+  Chooser(const PlanSearch &search, ArrayRef<func::FuncOp> functions,
+          RunPipeline runPipeline)
+      : search(search), functions(functions), runPipeline(runPipeline),
+        limit(search.memoryLimit) {}
+
+  /// Replaces the functions by the best plan.
+  LogicalResult run();
+
+private:
+  std::shared_ptr<Plan> finish(const PlanSettings &settings);
+  /// Keeps `plan` if it is the best so far, and returns whether it fits.
+  bool consider(const std::shared_ptr<Plan> &plan);
+  FailureOr<bool> attempt(const PlanSettings &settings);
+  LogicalResult findCheapest();
+  LogicalResult tradeBytesForMemory();
+  int64_t confirmPeak(const Plan &plan) const;
+  LogicalResult refuse(int64_t peakBytes) const;
+
+  const PlanSearch &search;
+  ArrayRef<func::FuncOp> functions;
+  RunPipeline runPipeline;
+  /// On the predicted peak.
+  std::optional<int64_t> limit;
+  /// The plans of the default settings and of propagation alone.
+  std::shared_ptr<Plan> solved, propagated;
+  std::shared_ptr<Plan> cheapest, smallest;
+  unsigned numPlans = 0;
+};
+} // namespace
+
+std::shared_ptr<Plan> Chooser::finish(const PlanSettings &settings) {
+  OpPassManager pm(ModuleOp::getOperationName());
+  search.buildPlan(pm, settings);
+  std::shared_ptr<Plan> plan = Plan::create(
+      functions, [&](ModuleOp module) { return runPipeline(pm, module); });
+  ++numPlans;
+  if (plan)
+    DTENSOR_DEBUG(Plans) << "solve=" << settings.solves
+                         << " growth-price=" << settings.growthPrice
+                         << " memory-price=" << settings.memoryPrice
+                         << " share=" << settings.regatheredShare
+                         << " combine=" << settings.batches << ": "
+                         << formatCount(plan->bytesSent)
+                         << " bytes sent, and a peak of "
+                         << formatCount(
+                                static_cast<double>(plan->memory.peakBytes));
+  return plan;
+}
+
+bool Chooser::consider(const std::shared_ptr<Plan> &plan) {
+  bool fits = !limit || plan->memory.peakBytes <= *limit;
+  if (!smallest || plan->memory.peakBytes < smallest->memory.peakBytes)
+    smallest = plan;
+  if (fits && (!cheapest || plan->beats(*cheapest)))
+    cheapest = plan;
+  return fits;
+}
+
+FailureOr<bool> Chooser::attempt(const PlanSettings &settings) {
+  std::shared_ptr<Plan> plan = finish(settings);
+  if (!plan)
+    return failure();
+  return consider(plan);
+}
+
+/// At the lowest price that lets anything fit, gathers again as little as will.
+LogicalResult Chooser::tradeBytesForMemory() {
+  for (double price :
+       ArrayRef(kPrices).take_front(search.solves ? std::size(kPrices) : 1)) {
+    auto attemptShare = [&](double share) {
+      return attempt(
+          {search.solves, std::nullopt, price, share, /*batches=*/false});
+    };
+    if (FailureOr<bool> fits = attemptShare(0); failed(fits) || *fits)
+      return fits;
+    FailureOr<bool> fitsAtAll = attemptShare(1);
+    if (failed(fitsAtAll))
+      return failure();
+    if (!*fitsAtAll)
+      continue;
+    double low = 0, high = 1;
+    for (unsigned step = 0; step < kNumBisections; ++step) {
+      double share = (low + high) / 2;
+      FailureOr<bool> fits = attemptShare(share);
+      if (failed(fits))
+        return failure();
+      (*fits ? high : low) = share;
+    }
+    break;
+  }
+  return success();
+}
+
+LogicalResult Chooser::findCheapest() {
+  cheapest = nullptr;
+  if (propagated)
+    consider(propagated);
+  if (consider(solved))
+    return success();
+  // The solver is indifferent to memory that saves it nothing, so that is
+  // priced first. It may also have bought its savings with memory, which is
+  // then priced at least at what it bought, and ever higher, until the plan
+  // fits.
+  std::shared_ptr<Plan> last = solved;
+  std::optional<double> price;
+  for (unsigned step = 0;
+       step <= kNumRaises && propagated && last->beats(*propagated) &&
+       last->memory.peakBytes > propagated->memory.peakBytes;
+       ++step) {
+    auto growth = static_cast<double>(last->memory.peakBytes -
+                                      propagated->memory.peakBytes);
+    if (step != 0)
+      price =
+          std::max(kRaise * price.value_or(0),
+                   (propagated->expectedBytes - last->expectedBytes) / growth);
+    if (!(last = finish({/*solves=*/true, price, kTiePrice})))
+      return failure();
+    if (consider(last))
+      break;
+  }
+  return search.memoryLimit ? tradeBytesForMemory() : success();
+}
+
+/// The greater of the predicted peak and the real one.
+int64_t Chooser::confirmPeak(const Plan &plan) const {
+  return std::max(plan.memory.peakBytes,
+                  search.buildLowering ? plan.measurePeak(search.buildLowering)
+                                       : 0);
+}
+
+LogicalResult Chooser::refuse(int64_t peakBytes) const {
+  auto format = [](int64_t bytes) {
+    return formatCount(static_cast<double>(bytes));
+  };
+  InFlightDiagnostic error =
+      emitError(smallest->largest->getLoc())
+      << "no plan fits the memory limit of " << format(*search.memoryLimit)
+      << " bytes; the smallest peak found is " << format(peakBytes) << " bytes";
+  const MemoryProfile &worst = *llvm::max_element(
+      smallest->memory.stages, [](const auto &lhs, const auto &rhs) {
+        return lhs.peakBytes < rhs.peakBytes;
+      });
+  for (auto [value, bytes, isBoundary] : worst.largest)
+    error.attachNote(value.getLoc())
+        << "live at the peak: " << format(bytes) << " bytes of "
+        << (isBoundary ? "an argument or a result, " : "") << value.getType();
+  return error;
+}
+
+LogicalResult Chooser::run() {
+  if (!(solved = finish({search.solves})))
+    return failure();
+  for (ArrayRef<func::FuncOp> program : getPrograms(*solved->module))
+    if (limit && failed(ProgramMemory::getChecked(program)))
+      return failure();
+  // A plan that the solver did not make, or made to save time, has no bound.
+  if (llvm::any_of(solved->lowerBounds,
+                   [](auto bound) { return bound.has_value(); })) {
+    if (!(propagated = finish({/*solves=*/false})))
+      return failure();
+    if (!limit)
+      limit = static_cast<int64_t>(
+          kMaxGrowth * static_cast<double>(propagated->memory.peakBytes));
+  }
+  if (failed(findCheapest()))
+    return failure();
+
+  // Where the prediction was too low, the search is repeated with that margin.
+  while (search.memoryLimit) {
+    Plan &plan = cheapest ? *cheapest : *smallest;
+    int64_t peakBytes = confirmPeak(plan);
+    if (peakBytes <= *search.memoryLimit) {
+      cheapest = cheapest ? cheapest : smallest;
+      break;
+    }
+    if (&plan == smallest.get())
+      return refuse(peakBytes);
+    limit = std::min(*limit, plan.memory.peakBytes) -
+            (peakBytes - *search.memoryLimit);
+    if (failed(findCheapest()))
+      return failure();
+  }
+
+  assert(cheapest && "without a limit, propagation's plan fits");
+  if (!search.memoryLimit || solved->memory.peakBytes <= *limit)
+    cheapest->inheritBound(*solved);
+  DTENSOR_DEBUG(Plans) << "chose the plan that sends "
+                       << formatCount(cheapest->bytesSent) << " bytes";
+  DTENSOR_DEBUG(Statistics) << "plans: " << numPlans << " finished";
+  cheapest->commit(functions);
+  return success();
+}
+
+/// Each program gets its own choice, unless calls or a limit tie them together.
+static SmallVector<SmallVector<func::FuncOp>> groupFunctions(ModuleOp module,
+                                                             bool hasLimit) {
+  bool areTied =
+      hasLimit ||
+      module.walk([](func::CallOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
+  llvm::MapVector<StringRef, SmallVector<func::FuncOp>> groups;
+  for (auto function : module.getOps<func::FuncOp>())
+    groups[areTied ? "" : getProgramName(function)].push_back(function);
+  return llvm::to_vector(llvm::make_second_range(groups));
+}
+
+namespace {
+class ChoosePlanPass
+    : public PassWrapper<ChoosePlanPass, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ChoosePlanPass)
+
+  explicit ChoosePlanPass(PlanSearch search) : search(std::move(search)) {}
+
+  StringRef getName() const override { return "ChoosePlan"; }
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    OpPassManager pm(ModuleOp::getOperationName());
+    search.buildPlan(pm, {});
+    if (search.buildLowering)
+      search.buildLowering(pm);
+    pm.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    auto runNested = [&](OpPassManager &pm, ModuleOp module) {
+      return runPipeline(pm, module);
+    };
+    for (ArrayRef<func::FuncOp> group :
+         groupFunctions(getOperation(), search.memoryLimit.has_value()))
+      if (failed(Chooser(search, group, runNested).run()))
+        signalPassFailure();
+  }
+
+private:
+  PlanSearch search;
+};
+} // namespace
+
+std::unique_ptr<Pass> dtensor::createChoosePlan(PlanSearch search) {
+  return std::make_unique<ChoosePlanPass>(std::move(search));
+}
