@@ -8,9 +8,14 @@ find_package(nanobind CONFIG REQUIRED)
 # sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/dtensor)
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS
-  dtensor/*.py dtensor/*.pyi dtensor/py.typed dtensor/checking dtensor/importer
-  dtensor/jax)
+file(GLOB links ${package}/*)
+foreach(link ${links})
+  if(NOT EXISTS ${link}) # Its source has moved.
+    file(REMOVE ${link})
+  endif()
+endforeach()
+file(GLOB sources CONFIGURE_DEPENDS dtensor/*)
+list(FILTER sources EXCLUDE REGEX "/__pycache__$")
 foreach(source ${sources})
   get_filename_component(name ${source} NAME)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

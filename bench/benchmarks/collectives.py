@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dtensor.backend import partition
+from dtensor.compiler import partition
 
 from . import open_mpi
 from .ratios import Rounds, pooled, ratio_of_medians

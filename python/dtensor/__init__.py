@@ -7,20 +7,20 @@
 
 # The importer comes first, since it checks the version of JAX.
 from dtensor import importer, jax  # noqa: F401
-from dtensor.array import Array
-from dtensor.backend import process_count, process_index
-from dtensor.collective import Collective, Part
 from dtensor.copying import copy_to_mesh
 from dtensor.diagnostics import CompileWarning, GatherWarning
-from dtensor.drawing import draw
 from dtensor.errors import Error
 from dtensor.layout import Layout
 from dtensor.machine import Machine
 from dtensor.mesh import Mesh
-from dtensor.plan import Plan
-from dtensor.stablehlo import from_stablehlo
-from dtensor.step import DeviceStats, Step
-from dtensor.tracing import jit
+from dtensor.native.array import Array
+from dtensor.native.backend import process_count, process_index
+from dtensor.native.stablehlo import from_stablehlo
+from dtensor.native.step import DeviceStats, Step
+from dtensor.native.tracing import jit
+from dtensor.report.collective import Collective, Part
+from dtensor.report.drawing import draw
+from dtensor.report.plan import Plan
 
 __all__ = [
     "Array",
@@ -42,3 +42,7 @@ __all__ = [
     "process_count",
     "process_index",
 ]
+
+# Pickles, reprs and tracebacks then use the public names, which outlast a move between modules.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

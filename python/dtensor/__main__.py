@@ -9,14 +9,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from dtensor.backend import partition
+from dtensor.compiler import partition
 from dtensor.diagnostics import naming_file
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
 from dtensor.importer.attributes import MAX_DEVICES, mesh_text
 from dtensor.importer.loading import BYTECODE_MAGIC
 from dtensor.importer.text import decode, printable
-from dtensor.plan import Plan
+from dtensor.report.plan import Plan
 from dtensor_tools import find_installed
 
 _STANDARD_STREAM = "-"

@@ -17,11 +17,11 @@ from jax.sharding import PartitionSpec
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from dtensor.array import Array
 from dtensor.errors import Error
+from dtensor.frontend.shardings import spread
+from dtensor.frontend.values import ValueType, leaf_names
 from dtensor.layout import Layout
-from dtensor.shardings import spread
-from dtensor.values import ValueType, leaf_names
+from dtensor.native.array import Array
 
 _copy_p = Primitive("copy_to_mesh")
 # JAX's caches are keyed on this, so a function can be lowered both ways in one process.

@@ -5,9 +5,9 @@ from typing import Any
 from jax.sharding import PartitionSpec
 
 from dtensor.errors import Error
+from dtensor.frontend.values import ValueType
 from dtensor.importer.attributes import layout_text
 from dtensor.mesh import Mesh, MeshLike, as_mesh
-from dtensor.values import ValueType
 
 
 class Layout:

@@ -13,8 +13,8 @@ from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import dtensor
-from dtensor.checking.devices import find_drift
 from dtensor.copying import _emits_copies
+from dtensor.native.checking.devices import find_drift
 
 from .launch import needs_mpi, python
 

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import dtensor
-from dtensor import progress
-from dtensor.progress import Progress
+from dtensor.frontend import progress
+from dtensor.frontend.progress import Progress
 
 STABLEHLO = """
 func.func @main(%a: tensor<8xf32>) -> tensor<8xf32> {

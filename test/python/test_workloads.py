@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.targets import TARGETS
-from dtensor.checking.reference import Reference
+from dtensor.native.checking.reference import Reference
 from workloads import build, h100
 from workloads.partitioned import partitioned, through_xla
 from workloads.registry import REGISTRY

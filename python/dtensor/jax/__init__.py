@@ -6,3 +6,5 @@
 from dtensor.jax.step import Step, jit
 
 __all__ = ["Step", "jit"]
+
+Step.__module__ = jit.__module__ = __name__

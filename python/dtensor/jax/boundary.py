@@ -9,10 +9,10 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy
 
 from dtensor.errors import Error
+from dtensor.frontend.splits import digit_of, restated, spec_of
+from dtensor.frontend.values import Slot
 from dtensor.importer.signature import is_marked_donated
 from dtensor.jax.function import Function
-from dtensor.splits import digit_of, restated, spec_of
-from dtensor.values import Slot
 
 _UNREDUCED = "a step cannot take or return a value with unreduced axes"
 

@@ -11,7 +11,7 @@ from jaxlib.mlir.dialects import func, sdy
 from dtensor.importer.rewriting import Value
 from dtensor.layout import axes_of
 from dtensor.mesh import Mesh
-from dtensor.plan import Plan
+from dtensor.report.plan import Plan
 
 
 def embed(

@@ -13,10 +13,10 @@ from jax.sharding import AbstractMesh
 from jax.stages import Traced
 from jax.tree_util import KeyPath
 
+from dtensor.frontend.jax_internals import argument_names
+from dtensor.frontend.lowering import result_slots
+from dtensor.frontend.values import Signature, Slot, ValueType
 from dtensor.jax.sharing import without_partials
-from dtensor.jax_internals import argument_names
-from dtensor.lowering import result_slots
-from dtensor.values import Signature, Slot, ValueType
 
 
 def definition_of(fn: Callable[..., Any]) -> SimpleNamespace:

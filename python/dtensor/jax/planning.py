@@ -4,9 +4,14 @@ from collections.abc import Collection, Sequence
 
 from jaxlib.mlir import ir
 
-from dtensor.backend import partition
+from dtensor.compiler import partition
 from dtensor.diagnostics import issue_warnings
 from dtensor.errors import Error
+from dtensor.frontend.lowering import lower
+from dtensor.frontend.options import PipelineOptions
+from dtensor.frontend.progress import Progress
+from dtensor.frontend.shardings import layout_texts
+from dtensor.frontend.values import Slot
 from dtensor.importer import import_stablehlo
 from dtensor.importer.attributes import mesh_axes
 from dtensor.importer.shardy import named_meshes
@@ -14,13 +19,8 @@ from dtensor.jax.boundary import Boundary
 from dtensor.jax.function import Function
 from dtensor.jax.ties import Specs, Ties
 from dtensor.layout import Layout
-from dtensor.lowering import lower
 from dtensor.mesh import MESH_ATTRIBUTE, Mesh
-from dtensor.options import PipelineOptions
-from dtensor.plan import Plan
-from dtensor.progress import Progress
-from dtensor.shardings import layout_texts
-from dtensor.values import Slot
+from dtensor.report.plan import Plan
 
 
 def make_plan(

@@ -18,16 +18,16 @@ from jax.stages import Lowered
 from jaxlib.mlir import ir
 
 from dtensor.errors import Error
+from dtensor.frontend.jax_internals import at_top_level, without_unused_arguments
+from dtensor.frontend.lowering import refused_callbacks
+from dtensor.frontend.options import PipelineOptions
 from dtensor.importer.rewriting import Value
 from dtensor.jax.boundary import read_boundary
 from dtensor.jax.embedding import embed
 from dtensor.jax.function import Function, definition_of
 from dtensor.jax.planning import make_plan
 from dtensor.jax.sharing import Reference, shared_wrapper
-from dtensor.jax_internals import at_top_level, without_unused_arguments
-from dtensor.lowering import refused_callbacks
-from dtensor.options import PipelineOptions
-from dtensor.plan import Plan
+from dtensor.report.plan import Plan
 
 _TRACE_SETTINGS = ("static_argnums", "static_argnames", "keep_unused")
 

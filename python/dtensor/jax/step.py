@@ -8,11 +8,11 @@ from typing import Any, overload
 import jax
 from jax.stages import Lowered, Traced
 
+from dtensor.frontend.jax_internals import at_top_level, lower_for_any_devices
+from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.jax.primitive import partitioned, plan_of
-from dtensor.jax_internals import at_top_level, lower_for_any_devices
 from dtensor.machine import Machine
-from dtensor.options import Options, PipelineOptions
-from dtensor.plan import Plan
+from dtensor.report.plan import Plan
 
 
 class Step:

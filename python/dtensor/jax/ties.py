@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 from jax.sharding import PartitionSpec
 from jax.tree_util import KeyPath
 
+from dtensor.frontend.splits import spec_of, splits_alike
+from dtensor.frontend.values import Slot
 from dtensor.jax.boundary import Boundary
 from dtensor.jax.function import Function
 from dtensor.layout import axes_of
-from dtensor.splits import spec_of, splits_alike
-from dtensor.values import Slot
 
 Specs: TypeAlias = Sequence[PartitionSpec | None]
 """For each argument or result, its spec, or None where the partitioner is to choose."""

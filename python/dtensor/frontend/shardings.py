@@ -7,9 +7,9 @@ import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
 from dtensor.errors import Error
+from dtensor.frontend.values import Slot
 from dtensor.layout import Layout
 from dtensor.mesh import Mesh
-from dtensor.values import Slot
 
 
 def layouts_for(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dtensor.traffic import LEGEND, Flow, flows, merged, total, weakest_mark
+from dtensor.report.traffic import LEGEND, Flow, flows, merged, total, weakest_mark
 
 if TYPE_CHECKING:
-    from dtensor.plan import Plan
+    from dtensor.report.plan import Plan
 
 _MAX_UNMERGED = 12
 _MAX_ROWS = 50

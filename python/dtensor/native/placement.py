@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
-from dtensor.array import Array
 from dtensor.errors import Error
+from dtensor.frontend.shardings import layouts_for
+from dtensor.frontend.splits import read_layout, restated, spec_of, splits_alike
+from dtensor.frontend.values import Slot
 from dtensor.layout import Layout
 from dtensor.mesh import Mesh
-from dtensor.shardings import layouts_for
-from dtensor.splits import read_layout, restated, spec_of, splits_alike
-from dtensor.values import Slot
+from dtensor.native.array import Array
 
 
 class Placement(NamedTuple):

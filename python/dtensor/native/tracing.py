@@ -6,25 +6,27 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, overload
 
 import jax
+from jax.stages import Traced
 from jaxlib.mlir import ir
 
-from dtensor.arguments import types_of
-from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
+from dtensor.frontend.jax_internals import at_top_level, lower_as, trace_context
+from dtensor.frontend.lowering import lower, result_slots, trace
+from dtensor.frontend.options import Options, PipelineOptions
+from dtensor.frontend.progress import Progress
+from dtensor.frontend.shardings import layout_texts
+from dtensor.frontend.values import Signature, Slot
 from dtensor.importer import import_stablehlo
-from dtensor.jax_internals import at_top_level, trace_context
-from dtensor.lowering import lower, lower_for_the_cpu, result_slots, trace
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
-from dtensor.nesting import inlined
-from dtensor.options import Options, PipelineOptions
-from dtensor.parameters import Arguments, Selection, parameters_of
-from dtensor.placement import Placement, Shardings, sharding_of
-from dtensor.program import Program
-from dtensor.progress import Progress
-from dtensor.shardings import layout_texts
-from dtensor.step import Call, Step
-from dtensor.values import Signature, Slot
+from dtensor.native.arguments import types_of
+from dtensor.native.backend import Target, Transport, choose_backend
+from dtensor.native.checking.xla import CannotRunError
+from dtensor.native.nesting import inlined
+from dtensor.native.parameters import Arguments, Selection, parameters_of
+from dtensor.native.placement import Placement, Shardings, sharding_of
+from dtensor.native.program import Program
+from dtensor.native.step import Call, Step
 
 
 @overload
@@ -186,7 +188,7 @@ class _TracedStep(Step):
 
         def original() -> ir.Module:
             with placement.tracing():
-                return lower_for_the_cpu(traced, [self._backend.platform])
+                return _lower_for_the_cpu(traced, self._backend.platform)
 
         return Program(
             imported, original, signature, donated, self._options, self._backend, progress
@@ -201,3 +203,17 @@ class _TracedStep(Step):
         places = [*enumerate(given.args), *sorted(given.kwargs.items())]
         owners = (place for place, arg in places for _ in jax.tree.leaves(arg))
         return [leaf for leaf, owner in enumerate(owners) if owner in donated]
+
+
+def _lower_for_the_cpu(traced: Traced, target: str) -> ir.Module:
+    """Returns a trace as plain JAX would run it, with the branches that the step takes.
+
+    Raises:
+        CannotRunError: If JAX cannot lower it for the CPU.
+    """
+    try:
+        lowered = lower_as(traced, "cpu", [target])
+    except Exception as error:
+        raise CannotRunError(error) from error
+    module: ir.Module = lowered.compiler_ir("stablehlo")  # type: ignore[assignment]
+    return module

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jax
 
-from dtensor.arguments import argument_names, as_argnums, positions, types_of
 from dtensor.errors import Error
-from dtensor.values import Slot
+from dtensor.frontend.values import Slot
+from dtensor.native.arguments import argument_names, as_argnums, positions, types_of
 
 StaticKey: TypeAlias = tuple[tuple[int | str, type, Any], ...]
 

@@ -12,20 +12,21 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from dtensor.arguments import host_data
-from dtensor.array import Array
-from dtensor.backend import Backend, partition
-from dtensor.checking.verdict import judge
+from dtensor.compiler import partition
 from dtensor.diagnostics import issue_warnings
-from dtensor.options import PipelineOptions
-from dtensor.plan import Plan
-from dtensor.progress import Progress
-from dtensor.values import Signature, ValueType, as_bytes
+from dtensor.frontend.options import PipelineOptions
+from dtensor.frontend.progress import Progress
+from dtensor.frontend.values import Signature, ValueType, as_bytes
+from dtensor.native.arguments import host_data
+from dtensor.native.array import Array
+from dtensor.native.backend import Backend
+from dtensor.native.checking.verdict import judge
+from dtensor.report.plan import Plan
 
 if TYPE_CHECKING:
     from dtensor import _native
-    from dtensor.checking.modules import Source
     from dtensor.importer import ImportedProgram, TensorType
+    from dtensor.native.checking.modules import Source
 
 
 def _ctrl_c_raises_here() -> bool:

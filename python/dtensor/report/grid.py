@@ -7,30 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dtensor.frontend.splits import Digit, block_at, block_range
+
 _MAX_SHOWN = 8
 _SHOWN_BEFORE_GAP = 3
-
-
-class Digit(NamedTuple):
-    """A mesh axis, or a factor of one, as a digit of a device's position."""
-
-    stride: int
-    size: int
-
-
-def block_at(position: int, digits: Sequence[Digit]) -> tuple[int, int]:
-    """Returns which block of a dim the device at `position` holds, and the number of blocks."""
-    index, count = 0, 1
-    for digit in digits:
-        index = index * digit.size + position // digit.stride % digit.size
-        count *= digit.size
-    return index, count
-
-
-def block_range(index: int, count: int, size: int) -> slice:
-    """Returns the part of a dim that is in one of its `count` blocks."""
-    step = -(-size // count)
-    return slice(min(index * step, size), min((index + 1) * step, size))
 
 
 class Cell(NamedTuple):

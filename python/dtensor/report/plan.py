@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from jax.sharding import PartitionSpec
 
-from dtensor.collective import Collective
 from dtensor.diagnostics import UNNAMED, CompileWarning, naming_file, warnings_among
 from dtensor.errors import Error
-from dtensor.plan_page import plan_page
-from dtensor.plan_text import plan_text
-from dtensor.splits import spec_of
-from dtensor.values import Signature, as_passed
+from dtensor.frontend.splits import spec_of
+from dtensor.frontend.values import Signature, as_passed
+from dtensor.report.collective import Collective
+from dtensor.report.page import plan_page
+from dtensor.report.text import plan_text
 
 if TYPE_CHECKING:
     from dtensor import _native

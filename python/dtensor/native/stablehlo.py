@@ -7,19 +7,19 @@ import jax
 import numpy as np
 from jax.export import Exported
 
-from dtensor.arguments import as_argnums, positions, types_of
-from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
+from dtensor.frontend.options import Options, PipelineOptions
+from dtensor.frontend.progress import Progress
+from dtensor.frontend.shardings import layout_texts, layouts_for
+from dtensor.frontend.values import Signature, Slot, ValueType, leaf_names, slots_of
 from dtensor.importer import ImportedProgram, import_stablehlo
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
-from dtensor.options import Options, PipelineOptions
-from dtensor.plan import Plan
-from dtensor.program import Program
-from dtensor.progress import Progress
-from dtensor.shardings import layout_texts, layouts_for
-from dtensor.step import Call, Step
-from dtensor.values import Signature, Slot, ValueType, leaf_names, slots_of
+from dtensor.native.arguments import as_argnums, positions, types_of
+from dtensor.native.backend import Target, Transport, choose_backend
+from dtensor.native.program import Program
+from dtensor.native.step import Call, Step
+from dtensor.report.plan import Plan
 
 
 def from_stablehlo(

@@ -14,7 +14,7 @@ from jax.interpreters.xla import canonicalize_dtype_handlers
 from numpy.typing import DTypeLike, NDArray
 
 from dtensor.errors import Error
-from dtensor.values import ValueType, as_bytes
+from dtensor.frontend.values import ValueType, as_bytes
 
 if TYPE_CHECKING:
     from dtensor import _native

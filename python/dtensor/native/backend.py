@@ -1,16 +1,10 @@
-"""Where programs run: the native module, its transports and targets, and their processes."""
-
-from __future__ import annotations
+"""Where programs run: the transports and targets of our runtime, and their processes."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
+from dtensor.compiler import loading
 from dtensor.errors import Error
-
-if TYPE_CHECKING:
-    from dtensor import _native
 
 Transport: TypeAlias = Literal["threads", "mpi", "nccl"]
 Target: TypeAlias = Literal["cpu", "cuda", "cuda-emulated"]
@@ -33,7 +27,7 @@ class Backend(NamedTuple):
 
     def process(self) -> tuple[int, int]:
         """Returns the index of this process and the number of them. The first call joins them."""
-        with _loading():
+        with loading():
             from dtensor import _native
         return _native.process(self.transport)
 
@@ -63,22 +57,6 @@ def process_count(transport: Transport | None = None) -> int:
     return choose_backend(transport).process()[1]
 
 
-def partition(mlir: str | bytes, options: str) -> _native.Program:
-    """Parses and partitions a global program."""
-    with _loading():
-        from dtensor import _native
-    return _native.Program(mlir, options)
-
-
 def _check_choice(setting: str, value: object, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise Error(f"{setting}: expected one of {', '.join(map(repr, choices))}, got {value!r}")
-
-
-@contextmanager
-def _loading() -> Iterator[None]:
-    """Guards an import of the native module. Those are late, so the importer needs no build."""
-    try:
-        yield
-    except ImportError as error:
-        raise Error(f"cannot load dtensor's native module (run `./dev build`): {error}") from error

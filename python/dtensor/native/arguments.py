@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from dtensor.array import Array
 from dtensor.errors import Error
-from dtensor.values import Slot, ValueType, leaf_names
+from dtensor.frontend.values import Slot, ValueType, leaf_names
+from dtensor.native.array import Array
 
 
 def argument_names(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dtensor.array import Array
-from dtensor.checking.devices import can_compare_copies, find_drift, holder_of
-from dtensor.checking.modules import Source
-from dtensor.checking.reference import Difference, Reference
-from dtensor.checking.xla import CannotRunError
 from dtensor.errors import Error
+from dtensor.native.array import Array
+from dtensor.native.checking.devices import can_compare_copies, find_drift, holder_of
+from dtensor.native.checking.modules import Source
+from dtensor.native.checking.reference import Difference, Reference
+from dtensor.native.checking.xla import CannotRunError
 
 # The frames of `judge`, `Program.check` and `Step.check` lie below the user's.
 _USER_FRAME = 4

@@ -13,7 +13,11 @@ import numpy as np
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
-from dtensor.checking.measures import (
+from dtensor.errors import Error
+from dtensor.frontend.values import ValueType
+from dtensor.importer.loading import make_context
+from dtensor.importer.tensor_types import dtype_of
+from dtensor.native.checking.measures import (
     distance,
     is_float,
     largest_finite,
@@ -21,13 +25,9 @@ from dtensor.checking.measures import (
     magnitude_of,
     widened,
 )
-from dtensor.checking.modules import Source, float_types, load_unsharded, widen
-from dtensor.checking.sums import reordering_errors
-from dtensor.checking.xla import Executable
-from dtensor.errors import Error
-from dtensor.importer.loading import make_context
-from dtensor.importer.tensor_types import dtype_of
-from dtensor.values import ValueType
+from dtensor.native.checking.modules import Source, float_types, load_unsharded, widen
+from dtensor.native.checking.sums import reordering_errors
+from dtensor.native.checking.xla import Executable
 
 _Arrays: TypeAlias = Sequence[NDArray[Any]]
 

@@ -7,12 +7,11 @@ with stride 1 and size 8, which on `{"a": 2, "b": 4}` is `P(("a", "b"))`.
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from jax.sharding import PartitionSpec
 
 from dtensor.errors import Error
-from dtensor.grid import Digit
 from dtensor.importer.attributes import mesh_axes
 from dtensor.layout import axes_of
 from dtensor.mesh import MESH_ATTRIBUTE, Mesh
@@ -22,6 +21,28 @@ _MESH_NAME = re.compile(rf"#dtensor\.mesh<({_STRING}),")
 _DEVICES = re.compile(rf"{_STRING}|devices = \[([\d, ]*)\]")
 _KIND = re.compile(r"kind = ([A-Za-z_]\w*)>$")
 _ENTRY = re.compile(rf"({_STRING}|[\w$.]+|\?)(?::\((\d+)\)(\d+))?|[()\]]")
+
+
+class Digit(NamedTuple):
+    """A mesh axis, or a factor of one, as a digit of a device's position."""
+
+    stride: int
+    size: int
+
+
+def block_at(position: int, digits: Sequence[Digit]) -> tuple[int, int]:
+    """Returns which block of a dim the device at `position` holds, and the number of blocks."""
+    index, count = 0, 1
+    for digit in digits:
+        index = index * digit.size + position // digit.stride % digit.size
+        count *= digit.size
+    return index, count
+
+
+def block_range(index: int, count: int, size: int) -> slice:
+    """Returns the part of a dim that is in one of its `count` blocks."""
+    step = -(-size // count)
+    return slice(min(index * step, size), min((index + 1) * step, size))
 
 
 def digit_of(axis: str, axes: Mapping[str, int]) -> Digit:

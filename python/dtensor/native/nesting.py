@@ -6,11 +6,11 @@ from typing import Any
 
 import jax
 
+from dtensor.frontend.values import slots_of
 from dtensor.layout import Layout
 from dtensor.mesh import Mesh
-from dtensor.parameters import Arguments, StaticKey
-from dtensor.placement import Shardings
-from dtensor.values import slots_of
+from dtensor.native.parameters import Arguments, StaticKey
+from dtensor.native.placement import Shardings
 
 
 def inlined(fn: Callable[..., Any], shardings: Shardings) -> Callable[[Arguments], Any]:

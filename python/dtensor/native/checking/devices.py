@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from dtensor.array import Array
-from dtensor.grid import block_at, block_range
-from dtensor.splits import read_layout
+from dtensor.frontend.splits import block_at, block_range, read_layout
+from dtensor.native.array import Array
 
 
 def holder_of(array: Array, position: Sequence[int]) -> int:

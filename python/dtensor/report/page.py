@@ -11,12 +11,13 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from dtensor.grid import Digit, Grid
-from dtensor.plan_text import distance
-from dtensor.traffic import LEGEND, Flow, flows, merged, source_line, total, weakest_mark
+from dtensor.frontend.splits import Digit
+from dtensor.report.grid import Grid
+from dtensor.report.text import distance
+from dtensor.report.traffic import LEGEND, Flow, flows, merged, source_line, total, weakest_mark
 
 if TYPE_CHECKING:
-    from dtensor.plan import Plan
+    from dtensor.report.plan import Plan
 
 Json = dict[str, Any]
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jax.tree_util import PyTreeDef
 
 from dtensor.errors import Error
-from dtensor.plan import Plan
-from dtensor.program import Program
-from dtensor.values import as_passed
+from dtensor.frontend.values import as_passed
+from dtensor.native.program import Program
+from dtensor.report.plan import Plan
 
 if TYPE_CHECKING:
     from dtensor import _native

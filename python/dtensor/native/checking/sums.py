@@ -11,7 +11,6 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from dtensor.checking.measures import is_float, limits_of
 from dtensor.importer.rewriting import (
     Value,
     body_of,
@@ -21,6 +20,7 @@ from dtensor.importer.rewriting import (
     yielded_by,
 )
 from dtensor.importer.tensor_types import dtype_of, element_of, shape_of
+from dtensor.native.checking.measures import is_float, limits_of
 
 _ULPS_PER_ROOT = 4
 """The rounding errors of `n` terms add up to about the root of `n` ulps, times this at most."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dtensor.array import Array
 from dtensor.errors import Error
-from dtensor.grid import Grid
+from dtensor.frontend.splits import read_layout
+from dtensor.frontend.values import ValueType
 from dtensor.layout import Layout
-from dtensor.splits import read_layout
-from dtensor.values import ValueType
+from dtensor.native.array import Array
+from dtensor.report.grid import Grid
 
 _GAP = "..."
 

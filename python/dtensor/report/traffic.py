@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dtensor.collective import Collective
+from dtensor.report.collective import Collective
 
 AT_MOST, UNKNOWN = "<=", "~"
 LEGEND = {

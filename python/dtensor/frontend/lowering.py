@@ -13,17 +13,16 @@ from jax.extend import core, source_info_util
 from jax.stages import Traced
 from jaxlib.mlir import ir
 
-from dtensor.checking.xla import CannotRunError
 from dtensor.copying import emitting_copies
 from dtensor.errors import Error
+from dtensor.frontend.jax_internals import lower_as
+from dtensor.frontend.values import Slot, slots_of
 from dtensor.importer.text import printable
-from dtensor.jax_internals import lower_as
-from dtensor.values import Slot, slots_of
 
 # Lowering for CUDA needs no GPU, and unlike that for the CPU keeps random numbers free of loops.
 _LOWERING_PLATFORM = "cuda"
 _CALLBACKS = frozenset({"debug_callback", "debug_print", "io_callback", "pure_callback"})
-_OWN_FOLDER = Path(__file__).parent
+_OWN_FOLDER = Path(__file__).parents[1]
 _LIBRARY_FOLDERS = (Path(jax.__file__).parent, _OWN_FOLDER)
 
 # Keeps this package's frames out of the locations of ops, as JAX does its own.
@@ -54,20 +53,6 @@ def lower(traced: Traced, fn: Callable[..., Any], targets: Collection[str]) -> i
         raise next(refused_callbacks(traced.jaxpr.jaxpr), _located(error)) from error
     module: ir.Module = lowered.compiler_ir("stablehlo")  # type: ignore[assignment]
     _locate_at_definition(module, fn)
-    return module
-
-
-def lower_for_the_cpu(traced: Traced, targets: Collection[str]) -> ir.Module:
-    """Returns a trace as plain JAX would run it, with the branches that `lower` takes.
-
-    Raises:
-        CannotRunError: If JAX cannot lower it for the CPU.
-    """
-    try:
-        lowered = lower_as(traced, "cpu", targets)
-    except Exception as error:
-        raise CannotRunError(error) from error
-    module: ir.Module = lowered.compiler_ir("stablehlo")  # type: ignore[assignment]
     return module
 
 

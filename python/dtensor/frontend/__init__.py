@@ -1,0 +1,1 @@
+"""What both `jit`s share: tracing and lowering, signatures, shardings, donation and options."""

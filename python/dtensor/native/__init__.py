@@ -1,0 +1,1 @@
+"""`dtensor.jit` and `from_stablehlo`: steps and arrays on our own runtime."""
