@@ -8,7 +8,7 @@
 # The importer comes first, since it checks the version of JAX.
 from dtensor import importer, jax  # noqa: F401
 from dtensor.copying import copy_to_mesh
-from dtensor.diagnostics import CompileWarning, GatherWarning
+from dtensor.diagnostics import CompileWarning, GatherWarning, PlacementWarning
 from dtensor.errors import Error
 from dtensor.layout import Layout
 from dtensor.machine import Machine
@@ -33,6 +33,7 @@ __all__ = [
     "Machine",
     "Mesh",
     "Part",
+    "PlacementWarning",
     "Plan",
     "Step",
     "copy_to_mesh",

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dtensor.compiler import partition
-from dtensor.diagnostics import naming_file
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
 from dtensor.importer.attributes import MAX_DEVICES, mesh_text
@@ -42,7 +41,9 @@ def _make_parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("file", metavar="FILE", help="text or bytecode; - is standard input")
     common.add_argument(
-        "--mesh", metavar="x=2,y=4", help="the mesh to use in place of a StableHLO module's own"
+        "--mesh",
+        metavar="x=2,y=4",
+        help="the mesh to use in place of a StableHLO module's own",
     )
     parser = argparse.ArgumentParser(prog="python -m dtensor")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -51,7 +52,11 @@ def _make_parser() -> argparse.ArgumentParser:
     command = commands.add_parser("import", parents=[common], help=summary, description=summary)
     command.set_defaults(run=_run_import)
     command.add_argument(
-        "-o", "--output", metavar="OUT", default=_STANDARD_STREAM, help="default: standard output"
+        "-o",
+        "--output",
+        metavar="OUT",
+        default=_STANDARD_STREAM,
+        help="default: standard output",
     )
 
     summary = "partition StableHLO, or a global program, and explain the plan"
@@ -60,7 +65,10 @@ def _make_parser() -> argparse.ArgumentParser:
     command.add_argument("--html", metavar="OUT", help="write a page; - is standard output")
     command.add_argument("--json", action="store_true", help="print JSON in place of text")
     command.add_argument(
-        "--partition-options", metavar="TEXT", default="", help="as for --dtensor-partition"
+        "--partition-options",
+        metavar="TEXT",
+        default="",
+        help="as for --dtensor-partition",
     )
 
     summary = "print the path of the plugin for mlir-opt"
@@ -84,10 +92,7 @@ def _run_report(options: argparse.Namespace) -> None:
         raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
     else:
         mlir = source if source.startswith(BYTECODE_MAGIC) else decode(source, name)
-    try:
-        plan = Plan(partition(mlir, options.partition_options), filename=name)
-    except Error as error:
-        raise Error(naming_file(str(error), name)) from None
+    plan = Plan(partition(mlir, options.partition_options, name))
     if options.html is not None:
         _write(options.html, plan.html(name).encode(errors="replace"))
     if options.json or options.html is None:

@@ -6,11 +6,20 @@ from numpy.typing import NDArray
 def process(transport: str) -> tuple[int, int]:
     """Joins the other processes, once, and returns the index of this one and their number."""
 
+def describe(text: str) -> str:
+    """Parses a mesh or a layout attribute, and returns its `mesh` and its `layout` as JSON."""
+
+def limits() -> str:
+    """Returns the most `rank`, `tensor_bytes`, `loop_depth` and `inlined_ops`, as JSON."""
+
 class Program:
     """A partitioned program."""
 
-    def __init__(self, mlir: str | bytes, options: str = "") -> None:
-        """Parses and partitions `mlir`, with the options of `--dtensor-partition`."""
+    def __init__(self, mlir: str | bytes, options: str = "", name: str = "<program>") -> None:
+        """Parses and partitions `mlir`, with the options of `--dtensor-partition`.
+
+        Diagnostics and locations call its file `name`.
+        """
 
     def global_mlir(self) -> str:
         """Returns the input, in its pretty form."""
@@ -25,13 +34,16 @@ class Program:
         """Returns the totals, the `collectives`, the `meshes` and the `tensors`, as JSON."""
 
     def memory_report(self) -> str:
-        """Plans the buffers and returns `peak_memory` and a profile of each mesh, as JSON."""
+        """Returns the predicted `peak_memory` and a profile of each mesh, as JSON."""
 
     def remarks(self) -> list[str]:
-        """Returns the remarks that the passes made."""
+        """Returns the text of each warning and remark of the passes."""
+
+    def diagnostics(self) -> str:
+        """Returns the `remarks` as JSON: a list of objects with the fields of a `Diagnostic`."""
 
     def peak_memory(self) -> int:
-        """Plans the buffers and returns the bytes that one device needs."""
+        """Returns the bytes that one device is predicted to need."""
 
     def compile(self, transport: str = "threads", target: str = "") -> Executable:
         """Generates code, for the transport's own target by default. Every process must call it."""

@@ -1,10 +1,12 @@
-"""The way in to the native module, which is loaded on first use."""
+"""What the compiler knows, as data. Its native module is loaded on first use."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dtensor.errors import Error
 
@@ -12,11 +14,43 @@ if TYPE_CHECKING:
     from dtensor import _native
 
 
-def partition(mlir: str | bytes, options: str) -> _native.Program:
-    """Parses and partitions a global program."""
+class Limits(NamedTuple):
+    """The most that a program may have."""
+
+    rank: int
+    tensor_bytes: int
+    loop_depth: int
+    inlined_ops: int
+
+
+def partition(mlir: str | bytes, options: str, name: str = "<program>") -> _native.Program:
+    """Parses and partitions a global program, whose file diagnostics and locations call `name`."""
     with loading():
         from dtensor import _native
-    return _native.Program(mlir, options)
+    return _native.Program(mlir, options, name)
+
+
+@lru_cache(maxsize=4096)
+def describe(attribute: str) -> dict[str, Any]:
+    """Returns the `mesh` and the `layout` in the text of a mesh or layout attribute.
+
+    They have the form that they have in a report. Callers share the result, so must not change it.
+
+    Raises:
+        Error: If the attribute is not valid.
+    """
+    with loading():
+        from dtensor import _native
+    return dict(json.loads(_native.describe(attribute)))
+
+
+@cache
+def limits() -> Limits:
+    """Returns the compiler's limits."""
+    with loading():
+        from dtensor import _native
+    values = json.loads(_native.limits())
+    return Limits(*(values[name] for name in Limits._fields))
 
 
 @contextmanager

@@ -86,7 +86,11 @@ def _transpose(cotangent: Any, x: Any, origin: Any, *, layout: Layout, backward:
 
 
 def _batch(
-    operands: Sequence[Any], dims: Sequence[int | None], *, layout: Layout, backward: bool
+    operands: Sequence[Any],
+    dims: Sequence[int | None],
+    *,
+    layout: Layout,
+    backward: bool,
 ) -> tuple[Any, int | None]:
     """Leaves the layout of the new dim to the partitioner."""
     (x, origin), dim = operands, dims[0]
@@ -100,7 +104,12 @@ def _batch(
 
 
 def _lower(
-    context: mlir.LoweringRuleContext, x: Any, origin: Any, *, layout: Layout, backward: bool
+    context: mlir.LoweringRuleContext,
+    x: Any,
+    origin: Any,
+    *,
+    layout: Layout,
+    backward: bool,
 ) -> list[Any]:
     if not _emits_copies.value:
         return [x]

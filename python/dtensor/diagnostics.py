@@ -1,14 +1,15 @@
-"""Hands the compiler's warnings to Python's `warnings` module."""
+"""Our warnings, and how the compiler's diagnostics reach Python's `warnings` module."""
 
-import re
+from __future__ import annotations
+
+import inspect
+import json
 import warnings
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-UNNAMED = "<program>"
-"""What the compiler calls the text that it is given."""
-
-# The first line of a diagnostic. Those after it quote the source.
-_WARNING = re.compile(r"(?:(?P<file>.*?):(?P<line>\d+)(?::\d+)?: )?warning: (?P<text>.*)")
+if TYPE_CHECKING:
+    from dtensor import _native
 
 
 class CompileWarning(UserWarning):
@@ -19,23 +20,47 @@ class GatherWarning(CompileWarning):
     """An op cannot work on a split operand, so the devices gather that operand first."""
 
 
-def naming_file(text: str, filename: str) -> str:
-    """Makes the locations in the compiler's own input name the file that it was read from."""
-    return text.replace(f"{UNNAMED}:", f"{filename}:")
+class PlacementWarning(UserWarning):
+    """A `dtensor.Array` is not where a step needs it, so it goes there by way of the host."""
 
 
-def warnings_among(diagnostics: Iterable[str]) -> list[CompileWarning]:
+class Diagnostic(NamedTuple):
+    """A warning or a remark of the compiler."""
+
+    severity: Literal["warning", "remark"]
+    category: Literal["gather", ""]
+    file: str | None
+    line: int | None
+    summary: str
+    """The first line of `text`."""
+    text: str
+    """All of it, with its notes and the source that it quotes."""
+
+    def as_warning(self) -> CompileWarning:
+        """Returns the summary in the class of its category."""
+        return (GatherWarning if self.category == "gather" else CompileWarning)(self.summary)
+
+
+def diagnostics_of(program: _native.Program) -> list[Diagnostic]:
+    """Returns what the compiler has said of `program` so far."""
+    entries = json.loads(program.diagnostics())
+    return [Diagnostic(*(entry[name] for name in Diagnostic._fields)) for entry in entries]
+
+
+def warnings_among(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
     """Returns each distinct warning among the compiler's diagnostics."""
-    matches = filter(None, map(_WARNING.match, diagnostics))
-    messages = dict.fromkeys(match[0] for match in matches)
-    return [
-        (GatherWarning if " gathers it " in each else CompileWarning)(each) for each in messages
-    ]
+    return list({each.summary: each for each in diagnostics if each.severity == "warning"}.values())
 
 
-def issue_warnings(diagnostics: Iterable[str]) -> None:
+def issue_warnings(diagnostics: Iterable[Diagnostic]) -> None:
     """Issues the warnings among the compiler's diagnostics, each from the line that it is about."""
-    for warning in warnings_among(diagnostics):
-        match = _WARNING.match(str(warning))
-        assert match is not None
-        warnings.warn_explicit(warning, None, match["file"] or "<unknown>", int(match["line"] or 0))
+    for each in warnings_among(diagnostics):
+        warnings.warn_explicit(each.as_warning(), None, each.file or "<unknown>", each.line or 0)
+
+
+def warn_caller(warning: Warning) -> None:
+    """Issues a warning from the line that called into this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("dtensor."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

@@ -54,7 +54,10 @@ class Layout:
         return layout_text(self._mesh.text, [*dims, *within_a_key])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and (self._mesh, self._spec) == (other._mesh, other._spec)
+        return isinstance(other, Layout) and (self._mesh, self._spec) == (
+            other._mesh,
+            other._spec,
+        )
 
     def __hash__(self) -> int:
         return hash((self._mesh, self._spec))

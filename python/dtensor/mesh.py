@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -16,11 +15,7 @@ from jax.sharding import AbstractMesh, AxisType
 from dtensor.errors import Error
 from dtensor.importer.attributes import MAX_DEVICES, mesh_text
 
-MESH_ATTRIBUTE = re.compile(r'#dtensor\.mesh<(?:"(?:[^"\\]|\\.)*"|[^>"])*>')
-"""Finds the meshes in the text of a program or of a layout."""
-
 _MAX_DEVICE_ID = 2**63 - 1
-_KIND = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 class Mesh:
@@ -166,7 +161,7 @@ def _checked_devices(devices: Iterable[int], axes: dict[str, int]) -> tuple[int,
 
 
 def _checked_kind(kind: str) -> str:
-    if not isinstance(kind, str) or not _KIND.fullmatch(kind):
+    if not isinstance(kind, str) or not (kind.isascii() and kind.isidentifier()):
         raise Error(f"mesh: its kind must be one word, such as 'cpu', got {kind!r}")
     return kind.lower()
 

@@ -97,11 +97,43 @@ def test_later_calls_leave_earlier_results_alone():
     assert_array_equal(third, X + 3)
 
 
-@pytest.mark.parametrize(
-    ("spec", "mesh"), [(P("x", "y"), MESH), (P("y"), MESH), (P("z"), {"z": 3})], ids=str
-)
-def test_feeds_another_step(spec, mesh):
-    assert_array_equal(increment(spec, mesh)(increment(P("x", "y"))(X)), X + 2)
+@pytest.mark.filterwarnings("error::dtensor.PlacementWarning")
+def test_feeds_another_step_in_its_own_layout():
+    array = increment(P("x", "y"))(X)
+    assert_array_equal(increment(P("x", "y"))(array), X + 2)
+    assert_array_equal(increment(None)(array), X + 2)
+    assert_array_equal(increment(P("y"))(np.asarray(array)), X + 2)
+
+
+@pytest.mark.parametrize("use", ["__call__", "place", "check"])
+@pytest.mark.parametrize(("axis", "mesh"), [("y", MESH), ("z", {"z": 3})], ids=str)
+def test_another_layout_is_reached_through_the_host_with_a_warning(axis, mesh, use):
+    message = rf"^args\[0\] .* \[x, y\] on .* as \[{axis}, _\] on .* the host\. .*out_shardings"
+    with pytest.warns(dtensor.PlacementWarning, match=message) as caught:
+        result = getattr(increment(P(axis), mesh), use)(increment(P("x", "y"))(X))
+    assert [warning.filename for warning in caught] == [__file__]
+    if use == "__call__":
+        assert_array_equal(result, X + 2)
+
+
+def test_one_warning_covers_all_the_arguments_of_a_call():
+    tree = ours({"a": X, "b": X, "c": X})
+    with pytest.warns(dtensor.PlacementWarning, match=r"^args\[0\]\['a'\] .* 2 more") as caught:
+        ours(tree, P("x"))
+    assert len(caught) == 1
+
+
+def test_a_step_that_xla_runs_takes_it_through_the_host_with_a_warning():
+    with pytest.warns(dtensor.PlacementWarning, match=r"^kwargs\['x'\] .*device_put") as caught:
+        assert_array_equal(dtensor.jax.jit(lambda x: x + 1)(x=ours(X, P("x"))), X + 1)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_pickles_hold_public_names():
+    assert {getattr(dtensor, name).__module__ for name in dtensor.__all__} == {"dtensor"}
+    assert b"native" not in pickle.dumps((dtensor.Array, ours(X)))
+    layout = dtensor.Layout(MESH, P("x"))
+    assert pickle.loads(pickle.dumps(layout)) == layout
 
 
 def test_a_donated_array_cannot_be_used_again():

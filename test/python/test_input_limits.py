@@ -123,7 +123,7 @@ def identity(tensor, attributes=""):
 NOT_IMPORTED = {
     "nesting": (nested(100_000), "brackets nest more than 256 deep"),
     "inlined_ops": (calling(40, 2, "stablehlo.negate"), "more than 20000000 ops"),
-    "size": (identity(f"tensor<{2**32}x{2**32}xf32>"), r"at most 2\*\*60 bytes"),
+    "size": (identity(f"tensor<{2**32}x{2**32}xf32>"), f"at most {2**60} bytes"),
     "devices": (
         identity(T, f'{{mhlo.sharding = "{{devices=[{2**40}]<=[{2**40}]}}"}}'),
         "more than 16777216 devices",

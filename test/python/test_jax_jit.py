@@ -392,6 +392,15 @@ def test_settings_of_the_partitioner():
             plan(**settings)
 
 
+def test_our_own_buffers_are_planned_only_on_request(partitions):
+    jit(double, memory_limit=1e6).plan(put(X, "y"))
+    jit(double, memory_limit=1e6, options={"confirm_memory": True}).plan(put(X, "y"))
+    assert [re.findall(r"confirm-memory=(\w+)", options) for _, options in partitions] == [
+        ["false"],
+        ["true"],
+    ]
+
+
 def test_settings_of_xla():
     transposed = Format(Layout(major_to_minor=(1, 0)), on("x"))
     result = jit(double, out_shardings=transposed)(put(X, "x"))

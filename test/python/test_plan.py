@@ -68,15 +68,15 @@ def test_prints_the_totals_and_each_collective():
     plan = megatron_mlp({"x": 2, "y": 4}).plan(*MLP_ARGS)
     (op,) = plan.collectives
     lines = str(plan).splitlines()
-    assert lines[:4] == [
+    assert lines[:3] == [
         "Each device sends 384 bytes and does 2,048 flops a call.",
-        f"Peak memory is {plan.peak_memory:,} bytes.",
-        "The traffic is at the solver's lower bound.",
+        f"Predicted peak memory is {plan.peak_memory:,} bytes.",
         "  bytes  runs  collective",
     ]
-    assert lines[4].startswith("    384     1  all_reduce sum [y] at ")
-    assert lines[4].endswith(f"test_plan.py:{op.location.split(':')[-2]}")
-    assert list(map(str.strip, lines[5:])) == [f"{op.before} -> {op.after}", op.reason]
+    assert lines[3].startswith("    384     1  all_reduce sum [y] at ")
+    assert lines[3].endswith(f"test_plan.py:{op.line}")
+    assert op.location.startswith(f"{op.file}:{op.line}:")
+    assert list(map(str.strip, lines[4:])) == [f"{op.before} -> {op.after}", op.reason]
     assert "with no collectives." in str(megatron_mlp({"x": 2, "y": 1}).plan(*MLP_ARGS))
 
 

@@ -9,7 +9,7 @@ import pytest
 from jax.sharding import PartitionSpec as P
 
 import dtensor
-from dtensor.diagnostics import warnings_among
+from dtensor.diagnostics import Diagnostic, warnings_among
 
 X = np.arange(64 * 1024, dtype=np.float32).reshape(1024, 64)
 
@@ -42,7 +42,8 @@ def test_data_that_stays_split_is_no_cause_for_a_warning():
 
 
 def test_other_warnings_are_kept_once_and_remarks_are_not():
-    warning = "model.py:3:1: warning: cannot prove that this takes the same path"
-    diagnostics = [f"{warning}\n  source\n  ^", "model.py:4:1: remark: fused", warning]
-    (found,) = warnings_among(diagnostics)
-    assert (type(found), str(found)) == (dtensor.CompileWarning, warning)
+    summary = "model.py:3:1: warning: cannot prove that this takes the same path"
+    warning = Diagnostic("warning", "", "model.py", 3, summary, summary)
+    remark = warning._replace(severity="remark", summary="model.py:3:1: remark: fused")
+    (found,) = warnings_among([warning._replace(text=f"{summary}\n  source\n  ^"), remark, warning])
+    assert (type(found.as_warning()), str(found.as_warning())) == (dtensor.CompileWarning, summary)

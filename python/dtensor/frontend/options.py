@@ -1,19 +1,18 @@
 """Spells Python options the way the partitioning pipeline reads them."""
 
-import re
+import string
 from collections.abc import Mapping
 from numbers import Real
 from typing import TypeAlias
 
 from dtensor.errors import Error
-from dtensor.importer.attributes import mesh_axes
+from dtensor.frontend.splits import meshes_of
+from dtensor.importer import ImportedProgram
 from dtensor.machine import Machine
-from dtensor.mesh import MESH_ATTRIBUTE
 
 Options: TypeAlias = Mapping[str, bool | int | str]
 
-_NAME = re.compile(r"[a-z][a-z0-9_-]*")
-_WORD = re.compile(r"""[^\s"'{}]+""")
+_NAME_CHARACTERS = frozenset(string.ascii_lowercase + string.digits + "_-")
 
 
 class PipelineOptions:
@@ -26,7 +25,7 @@ class PipelineOptions:
         max_bytes: float | None,
         machine: Machine | None,
         *,
-        even_signature: bool = False,
+        for_xla: bool = False,
     ) -> None:
         if options is not None and not isinstance(options, Mapping):
             raise Error(f"options: expected a dict, got {type(options).__name__}")
@@ -34,8 +33,10 @@ class PipelineOptions:
             raise Error(f"machine: expected a dtensor.Machine, got {type(machine).__name__}")
         given = dict(_spelled(name, value) for name, value in (options or {}).items())
         settings = {} if machine is None else machine.options()
-        if even_signature:
+        if for_xla:
+            # A `jax.Array` holds only even layouts, and XLA assigns its own buffers.
             settings["even-signature"] = "true"
+            given.setdefault("confirm-memory", "false")
         for name, value in (("memory_limit", memory_limit), ("max_bytes", max_bytes)):
             if value is not None:
                 settings[name.replace("_", "-")] = str(_byte_count(name, value))
@@ -44,11 +45,10 @@ class PipelineOptions:
         self._text = " ".join(f"{name}={value}" for name, value in (given | settings).items())
         self._machine = machine
 
-    def text_for(self, mlir: str) -> str:
+    def text_for(self, program: ImportedProgram) -> str:
         """Checks the settings against a global program, and returns `name=value` pairs."""
         if self._machine is not None:
-            meshes = set(MESH_ATTRIBUTE.findall(mlir))
-            self._machine.check_axes({axis for mesh in meshes for axis in mesh_axes(mesh)})
+            self._machine.check_axes({axis for mesh in meshes_of(program) for axis in mesh.axes})
         return self._text
 
 
@@ -60,9 +60,9 @@ def _byte_count(name: str, value: float) -> int:
 
 
 def _spelled(name: str, value: bool | int | str) -> tuple[str, str]:
-    if not isinstance(name, str) or not _NAME.fullmatch(name):
+    if not isinstance(name, str) or not name[:1].isalpha() or set(name) - _NAME_CHARACTERS:
         raise Error(f"options: {name!r} is not the name of an option")
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    if not isinstance(value, int | str) or not _WORD.fullmatch(text):
+    if not isinstance(value, int | str) or text.split() != [text] or set(text) & set("\"'{}"):
         raise Error(f"options[{name!r}]: expected a bool, an int or one word, got {value!r}")
     return name.replace("_", "-"), text

@@ -5,22 +5,17 @@ with stride 1 and size 8, which on `{"a": 2, "b": 4}` is `P(("a", "b"))`.
 """
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from jax.sharding import PartitionSpec
 
+from dtensor.compiler import describe
 from dtensor.errors import Error
-from dtensor.importer.attributes import mesh_axes
+from dtensor.importer import ImportedProgram
 from dtensor.layout import axes_of
-from dtensor.mesh import MESH_ATTRIBUTE, Mesh
-
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_MESH_NAME = re.compile(rf"#dtensor\.mesh<({_STRING}),")
-_DEVICES = re.compile(rf"{_STRING}|devices = \[([\d, ]*)\]")
-_KIND = re.compile(r"kind = ([A-Za-z_]\w*)>$")
-_ENTRY = re.compile(rf"({_STRING}|[\w$.]+|\?)(?::\((\d+)\)(\d+))?|[()\]]")
+from dtensor.mesh import Mesh
 
 
 class Digit(NamedTuple):
@@ -28,6 +23,18 @@ class Digit(NamedTuple):
 
     stride: int
     size: int
+
+
+class Splits(NamedTuple):
+    """What a layout attribute says."""
+
+    mesh: Mesh
+    dims: list[list[Digit]]
+    is_partial: bool
+    is_closed: bool
+    """Whether it leaves no dim to the partitioner."""
+    text: str
+    """Its short form, such as `[x, _]`."""
 
 
 def block_at(position: int, digits: Sequence[Digit]) -> tuple[int, int]:
@@ -81,33 +88,30 @@ def restated(dims: Iterable[Sequence[Digit]], axes: Mapping[str, int]) -> list[l
     return names
 
 
-def read_layout(text: str) -> tuple[Mesh, list[list[Digit]]] | None:
-    """Reads a layout attribute, apart from its partial axes. A value on a lone device has none.
+def read_mesh(attribute: str) -> Mesh:
+    """Returns the mesh in the text of a mesh or layout attribute."""
+    mesh = describe(attribute)["mesh"]
+    axes = {axis["name"]: axis["size"] for axis in mesh["axes"]}
+    return Mesh(axes, mesh["devices"] or None, mesh["kind"] or None, mesh["name"] or None)
 
-    Raises:
-        Error: If it leaves a dim open.
-    """
-    found = MESH_ATTRIBUTE.search(text)
-    if found is None:
+
+def read_layout(attribute: str) -> Splits | None:
+    """Reads the text of a layout attribute, which is empty for a value on a lone device."""
+    if not attribute:
         return None
-    mesh = _read_mesh(found[0])
-    dims: list[list[Digit]] = []
-    is_nested = False
-    for entry in _ENTRY.finditer(text, found.end()):
-        name, presize, size = entry.groups()
-        if entry[0] == "]":
-            break
-        if name == "?":
-            raise Error("this layout leaves a dim to the partitioner")
-        if not is_nested:
-            dims.append([])
-        if name is None:
-            is_nested = entry[0] == "("
-        elif name != "_":
-            whole = digit_of(_unquoted(name), mesh.axes)
-            count = int(size or whole.size)
-            dims[-1].append(Digit(whole.stride * whole.size // int(presize or 1) // count, count))
-    return mesh, dims
+    layout = describe(attribute)["layout"]
+    dims = [[Digit(**digit) for digit in dim] for dim in layout["dims"]]
+    is_partial = bool(layout["partial"])
+    return Splits(read_mesh(attribute), dims, is_partial, layout["is_closed"], layout["text"])
+
+
+def meshes_of(program: ImportedProgram) -> set[Mesh]:
+    """Returns every mesh that a global program names."""
+    meshes = set()
+    for attribute in program.placements:
+        with suppress(Error):  # Partitioning reports a bad attribute, at its line.
+            meshes.add(read_mesh(attribute))
+    return meshes
 
 
 def _merged(digits: Iterable[Digit]) -> list[Digit]:
@@ -119,19 +123,3 @@ def _merged(digits: Iterable[Digit]) -> list[Digit]:
         elif digit.size > 1:
             runs.append(digit)
     return runs
-
-
-def _read_mesh(text: str) -> Mesh:
-    name, kind = _MESH_NAME.match(text), _KIND.search(text)
-    devices = [int(id_) for ids in _DEVICES.findall(text) if ids for id_ in ids.split(",")]
-    return Mesh(
-        mesh_axes(text),
-        devices=devices or None,
-        kind=kind[1] if kind else None,
-        name=_unquoted(name[1]) if name else None,
-    )
-
-
-def _unquoted(name: str) -> str:
-    (unquoted,) = mesh_axes(f"{name} = 1")
-    return unquoted

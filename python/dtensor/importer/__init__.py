@@ -1,4 +1,4 @@
-"""Imports StableHLO as a global dtensor program. Needs jaxlib, but not the native module."""
+"""Imports StableHLO as a global dtensor program."""
 
 from dtensor.importer import jax_version  # noqa: F401  # First, since it checks what the rest need.
 from dtensor.importer.pipeline import ImportedProgram, import_stablehlo

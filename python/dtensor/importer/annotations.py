@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy
 
+from dtensor.errors import Error
 from dtensor.importer import build, custom_calls, hlo_sharding, shardy
 from dtensor.importer.attributes import Dim, layout_text, mesh_axes, mesh_text
 from dtensor.importer.loading import parse_attribute
@@ -135,7 +136,7 @@ class Annotations:
     def _shardy_mesh(self) -> str | None:
         """Returns the first mesh with axes that the module declares or its signature spells out."""
         spelled_out = (
-            shardy.mesh_of(each, self._named_meshes) for each in self._in_signature(_SHARDY)
+            shardy.mesh_of(each, self._named_meshes) for each in _in_signature(self._entry, _SHARDY)
         )
         meshes = [*self._named_meshes.values(), *spelled_out]
         return next(filter(None, meshes), None)
@@ -143,7 +144,7 @@ class Annotations:
     def _inferred_mesh(self) -> str | None:
         """Returns the mesh with the fewest axes on which every `mhlo.sharding` can be stated."""
         attributes = [op.attributes[_HLO] for op in self._annotated_ops if _HLO in op.attributes]
-        attributes += self._in_signature(_HLO)
+        attributes += _in_signature(self._entry, _HLO)
         if not attributes:
             return None
         device_count = 1
@@ -154,12 +155,22 @@ class Annotations:
             axes = hlo_sharding.common_axes(filter(None, tilings), device_count)
         return mesh_text(axes) if math.prod(axes.values()) > 1 else None
 
-    def _in_signature(self, name: str) -> Iterator[ir.Attribute]:
-        """Yields the attributes of this name on the entry's arguments and results."""
-        for key in ("arg_attrs", "res_attrs"):
-            if key in self._entry.attributes:
-                dictionaries = map(ir.DictAttr, ir.ArrayAttr(self._entry.attributes[key]))
-                yield from (each[name] for each in dictionaries if name in each)
+
+def placements_in(entry: ir.Operation) -> frozenset[str]:
+    """Returns the text of each mesh and layout attribute in a translated function."""
+    ops = find_ops(entry, {"dtensor.copy_to_mesh", "dtensor.layout"})
+    found = {op.attributes["layout"] for op in ops} | set(_in_signature(entry, "dtensor.layout"))
+    if "dtensor.mesh" in entry.attributes:
+        found.add(entry.attributes["dtensor.mesh"])
+    return frozenset(map(str, found))
+
+
+def _in_signature(function: ir.Operation, name: str) -> Iterator[ir.Attribute]:
+    """Yields the attributes of this name on the arguments and results of `function`."""
+    for key in ("arg_attrs", "res_attrs"):
+        if key in function.attributes:
+            dictionaries = map(ir.DictAttr, ir.ArrayAttr(function.attributes[key]))
+            yield from (each[name] for each in dictionaries if name in each)
 
 
 def _pin(tensor: Value, layout: str, source: ir.Operation) -> ir.Operation:
@@ -185,5 +196,5 @@ def _blaming(op: ir.Operation) -> Iterator[None]:
     """Reports a sharding that cannot be translated as an error at `op`."""
     try:
         yield
-    except ValueError as error:
+    except (Error, ValueError) as error:
         raise error_at(op, str(error)) from None

@@ -1,16 +1,13 @@
-"""The text of mesh and layout attributes."""
+"""Writes mesh and layout attributes as text. Only the compiler parses them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+from dtensor.compiler import describe
 
 MAX_DEVICES = 2**24
 """The most that the dialect allows in one mesh."""
 
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_MESH_FIELD = re.compile(rf"({_STRING}|{_IDENTIFIER.pattern})(?:\s*=\s*(\d+))?")
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _RESERVED_NAMES = frozenset({"_", "match"})
 
 
@@ -55,7 +52,7 @@ def mesh_text(
 
 def mesh_axes(mesh: str) -> dict[str, int]:
     """Returns the size of each axis in the text of a mesh attribute, major first."""
-    return {_unquoted(name): int(size) for name, size in _MESH_FIELD.findall(mesh) if size}
+    return {axis["name"]: axis["size"] for axis in describe(mesh)["mesh"]["axes"]}
 
 
 def layout_text(mesh: str, dims: Sequence[Dim], *, summed: Sequence[Axis] = ()) -> str:
@@ -80,13 +77,6 @@ def _quoted(text: str) -> str:
     return f'"{escaped}"'
 
 
-def _unquoted(name: str) -> str:
-    def unescape(escape: re.Match[bytes]) -> bytes:
-        return bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1]
-
-    return _ESCAPE.sub(unescape, name[1:-1].encode()).decode() if name.startswith('"') else name
-
-
 def _dim_text(dim: Dim) -> str:
     if dim is None:
         return "?"
@@ -100,5 +90,5 @@ def _dim_text(dim: Dim) -> str:
 def _axis_text(axis: Axis) -> str:
     if isinstance(axis, SubAxis):
         return f"{_axis_text(axis.name)}:({axis.presize}){axis.size}"
-    is_plain = _IDENTIFIER.fullmatch(axis) and axis not in _RESERVED_NAMES
+    is_plain = axis.isascii() and axis.isidentifier() and axis not in _RESERVED_NAMES
     return axis if is_plain else _quoted(axis)

@@ -4,6 +4,7 @@ import math
 
 from jaxlib.mlir import ir
 
+from dtensor.compiler import limits
 from dtensor.importer import custom_calls, decompositions
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import blocks_of, find_ops
@@ -12,7 +13,6 @@ from dtensor.importer.tensor_types import DTYPES
 _OUTPUT_DIALECTS = frozenset(
     {"arith", "complex", "dtensor", "func", "linalg", "math", "scf", "tensor"}
 )
-_MAX_TENSOR_BYTES = 2**60
 _DYNAMIC = "shapes must be static"
 _OTHER_BITS = "its values depend on the backend; use JAX's default threefry keys"
 _PER_DEVICE = "a shard_map region is already a per-device program"
@@ -74,8 +74,9 @@ def _objection_to(type_: ir.Type) -> str | None:
         return _DYNAMIC
     if str(type_.element_type) not in DTYPES:
         return f"the element type must be one of {', '.join(DTYPES)}"
-    if math.prod(type_.shape) * DTYPES[str(type_.element_type)].itemsize > _MAX_TENSOR_BYTES:
-        return "a tensor may have at most 2**60 bytes"
+    most = limits().tensor_bytes
+    if math.prod(type_.shape) * DTYPES[str(type_.element_type)].itemsize > most:
+        return f"a tensor may have at most {most} bytes"
     if type_.encoding is not None:
         return "tensor encodings are not supported"
     return None

@@ -1,6 +1,6 @@
 """The stages of an import, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from jax.export import Exported
@@ -16,7 +16,7 @@ from dtensor.importer import (
     scans,
     windows,
 )
-from dtensor.importer.annotations import Annotations
+from dtensor.importer.annotations import Annotations, placements_in
 from dtensor.importer.constants import erase_unused_expressions, fold_broadcast
 from dtensor.importer.decompositions import decompose
 from dtensor.importer.empty_tensors import remove_empty_computations
@@ -44,6 +44,8 @@ class ImportedProgram:
     mlir: str
     arg_types: tuple[TensorType, ...]
     result_types: tuple[TensorType, ...]
+    placements: frozenset[str] = frozenset()
+    """The text of each mesh and layout attribute in the program."""
 
 
 def import_stablehlo(
@@ -53,6 +55,7 @@ def import_stablehlo(
     arg_layouts: Sequence[str | None] | None = None,
     result_layouts: Sequence[str | None] | None = None,
     donated: Sequence[int] = (),
+    replaces: Mapping[int, int] | None = None,
     filename: str = "<stablehlo>",
 ) -> ImportedProgram:
     """Translates a StableHLO module to a global program.
@@ -65,6 +68,8 @@ def import_stablehlo(
             module's own annotation.
         result_layouts: The same for each result.
         donated: Positions of donated arguments, in addition to those that the module marks.
+        replaces: For the position of a result, that of the donated argument of its type that it
+            replaces, so that the two get one layout. It overrides `tf.aliasing_output`.
         filename: What locations and errors call the source.
 
     Raises:
@@ -85,7 +90,7 @@ def import_stablehlo(
             tensor_types = checks.checked_tensor_types(module)
 
         annotations = Annotations(module, entry, mesh)
-        annotate_entry(entry, annotations, arg_layouts, result_layouts, donated)
+        annotate_entry(entry, annotations, arg_layouts, result_layouts, donated, replaces or {})
         annotations.translate_constraints()
         strip_foreign_metadata(module, entry)
 
@@ -93,7 +98,7 @@ def import_stablehlo(
         checks.refuse_leftover_ops(module)
         module.verify()
         text = str(module.get_asm(enable_debug_info=True, assume_verified=True))
-    return ImportedProgram(text, arg_types, result_types)
+        return ImportedProgram(text, arg_types, result_types, placements_in(entry))
 
 
 def _normalize(module: ir.Operation, entry: ir.Operation, filename: str) -> None:

@@ -1,6 +1,6 @@
 """Writes the attributes of the entry function, and drops those that other tools left."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from jaxlib.mlir import ir
 
@@ -10,7 +10,8 @@ from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import body_of
 from dtensor.importer.tensor_types import TensorType, dtype_of
 
-_DONATION_MARKS = ("tf.aliasing_output", "jax.buffer_donor")
+_ALIAS = "tf.aliasing_output"
+_DONATION_MARKS = (_ALIAS, "jax.buffer_donor")
 _ENTRY_ATTRIBUTES = {"sym_name", "function_type", "arg_attrs", "res_attrs", "dtensor.mesh"}
 
 
@@ -26,6 +27,7 @@ def annotate_entry(
     arg_layouts: Sequence[str | None] | None,
     result_layouts: Sequence[str | None] | None,
     donated: Sequence[int],
+    replaces: Mapping[int, int],
 ) -> None:
     """Replaces the attributes of the arguments and results by ours, and names the mesh."""
     arg_types, result_types = signature_of(entry)
@@ -34,14 +36,12 @@ def annotate_entry(
             raise error_at(
                 entry, f"cannot donate argument {position}: @main has {len(arg_types)} arguments"
             )
+    marks = _dictionaries(entry, "arg_attrs", len(arg_types))
+    donors = {*donated, *(i for i, each in enumerate(marks) if is_marked_donated(each))}
 
-    def annotate(
-        key: str,
-        noun: str,
-        types: Sequence[TensorType],
-        layouts: Sequence[str | None] | None,
-        donated: Sequence[int],
-    ) -> None:
+    def translated(
+        key: str, noun: str, types: Sequence[TensorType], layouts: Sequence[str | None] | None
+    ) -> list[dict[str, ir.Attribute]]:
         if layouts is not None and len(layouts) != len(types):
             raise error_at(
                 entry, f"got {len(layouts)} layouts for the {len(types)} {noun} of @main"
@@ -56,13 +56,19 @@ def annotate_entry(
                 new["dtensor.layout"] = parse_attribute(layout, "layout", entry)
             if types[position].dtype.kind == "u":
                 new["dtensor.unsigned"] = ir.UnitAttr.get()
-            if position in donated or is_marked_donated(old):
-                new["dtensor.donated"] = ir.UnitAttr.get()
-            dictionaries.append(ir.DictAttr.get(new))
-        entry.attributes[key] = ir.ArrayAttr.get(dictionaries)
+            dictionaries.append(new)
+        return dictionaries
 
-    annotate("arg_attrs", "arguments", arg_types, arg_layouts, donated)
-    annotate("res_attrs", "results", result_types, result_layouts, ())
+    arguments = translated("arg_attrs", "arguments", arg_types, arg_layouts)
+    results = translated("res_attrs", "results", result_types, result_layouts)
+    for donor in donors:
+        arguments[donor]["dtensor.donated"] = ir.UnitAttr.get()
+    for result, donor in _replacements(entry, donors, replaces).items():
+        results[result]["dtensor.replaces"] = ir.IntegerAttr.get(
+            ir.IntegerType.get_signless(64), donor
+        )
+    entry.attributes["arg_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(each) for each in arguments])
+    entry.attributes["res_attrs"] = ir.ArrayAttr.get([ir.DictAttr.get(each) for each in results])
     if annotations.mesh is not None:
         entry.attributes["dtensor.mesh"] = parse_attribute(annotations.mesh, "mesh", entry)
 
@@ -74,6 +80,35 @@ def strip_foreign_metadata(module: ir.Operation, entry: ir.Operation) -> None:
     for view in list(body_of(module).operations):
         if view.operation.name == "sdy.mesh":
             view.erase()
+
+
+def _replacements(
+    entry: ir.Operation, donors: set[int], given: Mapping[int, int]
+) -> dict[int, int]:
+    """Returns the donor of each result: the `given` ones, and the module's that still fit."""
+    arg_types, result_types = signature_of(entry)
+    pairs: dict[int, int] = {}
+    unpaired = set(donors)
+
+    def pair(result: int, donor: int) -> bool:
+        is_free = donor in unpaired and result not in pairs and 0 <= result < len(result_types)
+        if not is_free or arg_types[donor] != result_types[result]:
+            return False
+        pairs[result] = donor
+        unpaired.remove(donor)
+        return True
+
+    for result, donor in given.items():
+        if not pair(result, donor):
+            raise error_at(
+                entry,
+                f"result {result} cannot replace argument {donor}: that must be donated, have the "
+                "result's type, and be replaced only once",
+            )
+    for donor, attributes in enumerate(_dictionaries(entry, "arg_attrs", len(arg_types))):
+        if _ALIAS in attributes and isinstance(alias := attributes[_ALIAS], ir.IntegerAttr):
+            pair(alias.value, donor)
+    return pairs
 
 
 def _tensor_type(type_: ir.Type) -> TensorType:

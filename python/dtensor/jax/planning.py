@@ -1,26 +1,33 @@
 """Chooses the mesh of a step and the layouts at its boundary, and partitions it."""
 
 from collections.abc import Collection, Sequence
+from typing import TypeAlias
 
+from jax.sharding import PartitionSpec
 from jaxlib.mlir import ir
 
 from dtensor.compiler import partition
 from dtensor.diagnostics import issue_warnings
 from dtensor.errors import Error
+from dtensor.frontend.donation import replacements
 from dtensor.frontend.lowering import lower
 from dtensor.frontend.options import PipelineOptions
 from dtensor.frontend.progress import Progress
 from dtensor.frontend.shardings import layout_texts
+from dtensor.frontend.splits import meshes_of, splits_alike
 from dtensor.frontend.values import Slot
-from dtensor.importer import import_stablehlo
+from dtensor.importer import ImportedProgram, import_stablehlo
 from dtensor.importer.attributes import mesh_axes
 from dtensor.importer.shardy import named_meshes
 from dtensor.jax.boundary import Boundary
+from dtensor.jax.explicit import explicit_spec
 from dtensor.jax.function import Function
-from dtensor.jax.ties import Specs, Ties
 from dtensor.layout import Layout
-from dtensor.mesh import MESH_ATTRIBUTE, Mesh
+from dtensor.mesh import Mesh
 from dtensor.report.plan import Plan
+
+_Specs: TypeAlias = Sequence[PartitionSpec | None]
+"""For each argument or result, its spec, or None where the partitioner is to choose."""
 
 
 def make_plan(
@@ -34,30 +41,36 @@ def make_plan(
     with progress.stage("tracing"):
         module = lower(function.traced, function.definition, platforms)
     mesh = _choose_mesh(function, boundary, module)
+    axes = mesh.axes if mesh else {}
+    arguments = [sharding and sharding.on(axes) for sharding in boundary.arguments]
 
-    def plan_for(arguments: Specs, results: Specs) -> Plan:
+    def plan_for(results: _Specs) -> Plan:
         with progress.stage("importing"):
-            mlir = import_stablehlo(
+            imported = import_stablehlo(
                 module,
                 mesh=None if mesh is None else mesh.text,
                 arg_layouts=_texts(arguments, signature.arguments, mesh),
                 result_layouts=_texts(results, signature.results, mesh),
                 donated=boundary.donated,
-            ).mlir
-        _check_meshes(mlir, mesh)
+                replaces=replacements(signature, boundary.donated),
+            )
+        _check_meshes(imported, mesh)
         with progress.stage("partitioning"):
-            return Plan(partition(mlir, options.text_for(mlir)), signature)
+            return Plan(partition(imported.mlir, options.text_for(imported)), signature)
 
-    axes = mesh.axes if mesh else {}
-    arguments = [sharding and sharding.on(axes) for sharding in boundary.arguments]
-    results = [sharding and sharding.on(axes) for sharding in boundary.results]
-    ties = Ties(function, boundary, axes)
-    plan = plan_for(*ties.apply(arguments, results))
-    # A tie between two open layouts can be made only once the partitioner has chosen one of them.
-    chosen = plan._checked_specs("argument"), plan._checked_specs("result")
-    if not ties.hold_for(*chosen):
-        plan = plan_for(*ties.apply(*chosen))
-    issue_warnings(plan.remarks)
+    def demands(chosen: _Specs) -> _Specs:
+        results = zip(boundary.results, function.traced.jaxpr.out_avals, chosen, strict=True)
+        return [
+            given.on(axes) if given else explicit_spec(aval, spec) for given, aval, spec in results
+        ]
+
+    plan = plan_for(demands([None] * len(boundary.results)))
+    # What Explicit axes demand beside Auto ones is known only once the partitioner has chosen.
+    chosen = plan._checked_specs("result")
+    pairs = zip(chosen, wanted := demands(chosen), strict=True)
+    if not all(new is None or splits_alike(old, new, axes) for old, new in pairs):
+        plan = plan_for(wanted)
+    issue_warnings(plan._diagnostics)
     return plan, mesh if boundary.device_count > 1 else None
 
 
@@ -104,16 +117,16 @@ def _meshes_inside(function: Function, module: ir.Module) -> list[Mesh]:
     return list(dict.fromkeys([*declared, *(Mesh(mesh) for mesh in typed if mesh.explicit_axes)]))
 
 
-def _check_meshes(mlir: str, mesh: Mesh | None) -> None:
+def _check_meshes(program: ImportedProgram, mesh: Mesh | None) -> None:
     """Refuses a global program that `copy_to_mesh` takes off the step's mesh."""
-    if others := set(MESH_ATTRIBUTE.findall(mlir)) - {mesh and mesh.text}:
+    if others := [other.text for other in meshes_of(program) if other != mesh]:
         raise Error(
             f"copy_to_mesh names {min(others)}, but XLA runs a step on one mesh, which is "
             f"{mesh.axes if mesh else 'one device'}; `dtensor.jit` runs a step on several"
         )
 
 
-def _texts(specs: Specs, slots: Sequence[Slot], mesh: Mesh | None) -> list[str | None]:
+def _texts(specs: _Specs, slots: Sequence[Slot], mesh: Mesh | None) -> list[str | None]:
     # A key has a layout even where its spec is open, to keep whole the dims that JAX hides.
     layouts = [
         Layout(mesh, spec) if mesh and (spec is not None or slot.type.is_key) else None

@@ -12,6 +12,8 @@ from dtensor.frontend.jax_internals import at_top_level, lower_for_any_devices
 from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.jax.primitive import partitioned, plan_of
 from dtensor.machine import Machine
+from dtensor.native.array import Array
+from dtensor.native.detours import warn_of_detours_to_xla
 from dtensor.report.plan import Plan
 
 
@@ -27,7 +29,11 @@ class Step:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Starts the step and returns `jax.Array`s. Under a trace, it is plain `jax.jit`."""
-        return (self._partitioned if at_top_level() else self._plain)(*args, **kwargs)
+        if not at_top_level():
+            return self._plain(*args, **kwargs)
+        if Array._was_ever_made:
+            warn_of_detours_to_xla(args, kwargs)
+        return self._partitioned(*args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -97,9 +103,7 @@ def jit(  # type: ignore[misc]  # The overloads leave the settings to this signa
     Raises:
         Error: If one of dtensor's settings is malformed. JAX raises its own errors for the others.
     """
-    pipeline_options = PipelineOptions(
-        options, memory_limit, max_bytes, machine, even_signature=True
-    )
+    pipeline_options = PipelineOptions(options, memory_limit, max_bytes, machine, for_xla=True)
     settings = {
         "in_shardings": in_shardings,
         "out_shardings": out_shardings,

@@ -51,7 +51,8 @@ class Array(jax.Array):
     """A value whose blocks lie on the devices of a mesh.
 
     Steps return these, and take them back without moving any data if the layout is the one that
-    they need. Any other use of the value gathers a copy, on which JAX or NumPy then works.
+    they need, and otherwise with a `PlacementWarning`. Any other use of the value gathers a copy,
+    on which JAX or NumPy then works.
 
     It is a `jax.Array` because that is how libraries tell arrays from other leaves. Equinox, for
     one, would otherwise leave it out of gradients and checkpoints without a word.
@@ -65,10 +66,15 @@ class Array(jax.Array):
     # `jax.jit` reads this, and not `committed`, to learn that it may put a copy on any device.
     _committed = False
 
+    # Until there is one, calls of a `dtensor.jax` step save the time to look for one.
+    _was_ever_made = False
+
     def __init__(self, blocks: _native.Array, value_type: ValueType, is_distributed: bool) -> None:
         self._blocks = blocks
         self._is_distributed = is_distributed
         self._type = value_type
+        if not Array._was_ever_made:
+            Array._was_ever_made = True
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -138,9 +138,9 @@ def _as_layout(sharding: Hashable) -> Layout | None:
             return Layout(sharding.mesh, sharding.spec)
         except Error:  # The value is placed again, as one from the host is.
             return None
-    if isinstance(sharding, str) and (read := read_layout(sharding)):
-        mesh, digits = read
-        if mesh.size > 1 and (dims := restated(digits, mesh.axes)) is not None:
+    if isinstance(sharding, str) and (splits := read_layout(sharding)):
+        mesh = splits.mesh
+        if mesh.size > 1 and (dims := restated(splits.dims, mesh.axes)) is not None:
             return Layout(mesh, spec_of(dims))
     return None
 

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from dtensor.compiler import partition
-from dtensor.diagnostics import issue_warnings
+from dtensor.diagnostics import diagnostics_of, issue_warnings
 from dtensor.frontend.options import PipelineOptions
 from dtensor.frontend.progress import Progress
 from dtensor.frontend.values import Signature, ValueType, as_bytes
@@ -21,6 +21,7 @@ from dtensor.native.arguments import host_data
 from dtensor.native.array import Array
 from dtensor.native.backend import Backend
 from dtensor.native.checking.verdict import judge
+from dtensor.native.detours import warn_of_detour
 from dtensor.report.plan import Plan
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ class Program:
     ) -> None:
         """Takes, as `original`, what gives the StableHLO that XLA is to run in a check."""
         with progress.stage("partitioning"):
-            self._partitioned = partition(imported.mlir, options.text_for(imported.mlir))
-        issue_warnings(self._partitioned.remarks())
+            self._partitioned = partition(imported.mlir, options.text_for(imported))
+        issue_warnings(diagnostics_of(self._partitioned))
         self._original = original
         self._backend = backend
         self._progress = progress
@@ -96,7 +97,7 @@ class Program:
             copies = [blocks.copy() for blocks in arguments]
             outputs = self._executable.run(copies, _ctrl_c_raises_here())
             limit = -1.0 if tolerance is None else tolerance
-            earlier = len(self._partitioned.remarks())
+            earlier = len(diagnostics_of(self._partitioned))
             judge(
                 self._original,
                 inputs,
@@ -105,7 +106,7 @@ class Program:
                 tolerance,
                 partial(self._executable.check, self._partitioned, arguments, limit),
             )
-            issue_warnings(self._partitioned.remarks()[earlier:])
+            issue_warnings(diagnostics_of(self._partitioned)[earlier:])
 
     @cached_property
     def _executable(self) -> _native.Executable:
@@ -119,13 +120,18 @@ class Program:
     def _blocks_of(self, leaves: Sequence[Any]) -> list[_native.Array]:
         """Shards the leaves that are not yet where the program needs them."""
         executable = self._executable
-        arguments = []
+        arguments, moved = [], []
         for index, leaf in enumerate(leaves):
             blocks = leaf._blocks if isinstance(leaf, Array) else None
             if blocks is None or blocks.deleted or not executable.accepts(index, blocks):
                 data = host_data(leaf, self._arguments[index], self._stored_arguments[index].dtype)
                 blocks = executable.place(index, as_bytes(data))
+                if isinstance(leaf, Array):
+                    moved.append(index)
             arguments.append(blocks)
+        if moved:
+            names = [self._arguments[index].name for index in moved]
+            warn_of_detour(names, leaves[moved[0]].layout, arguments[moved[0]].layout)
         return arguments
 
     def _unshare_donated(self, arguments: list[_native.Array]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from jax.export import Exported
 
 from dtensor.errors import Error
+from dtensor.frontend.donation import replacements
 from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.frontend.progress import Progress
 from dtensor.frontend.shardings import layout_texts, layouts_for
@@ -79,6 +80,10 @@ def from_stablehlo(
     argnums = positions(as_argnums(donate_argnums, "donate_argnums"), len(args), "donate_argnums")
     owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
     donated = [leaf for leaf, owner in enumerate(owners) if owner in argnums]
+    trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
+    signature = Signature(arguments, results, *trees)
+    # Only an export has pytrees, whose paths say which result replaces which argument.
+    replaces = replacements(signature, donated) if isinstance(source, Exported) else None
     if any(arg_layouts) or any(result_layouts) or donated:
         with progress.stage("importing"):
             imported = import_stablehlo(
@@ -87,12 +92,11 @@ def from_stablehlo(
                 arg_layouts=layout_texts(arg_layouts, arguments),
                 result_layouts=layout_texts(result_layouts, results),
                 donated=donated,
+                replaces=replaces,
                 filename=filename,
             )
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
-    trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
-    signature = Signature(arguments, results, *trees)
     program = Program(
         imported, lambda: source, signature, may_donate, pipeline_options, backend, progress
     )

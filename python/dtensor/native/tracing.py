@@ -10,6 +10,7 @@ from jax.stages import Traced
 from jaxlib.mlir import ir
 
 from dtensor.errors import Error
+from dtensor.frontend.donation import replacements
 from dtensor.frontend.jax_internals import at_top_level, lower_as, trace_context
 from dtensor.frontend.lowering import lower, result_slots, trace
 from dtensor.frontend.options import Options, PipelineOptions
@@ -175,6 +176,7 @@ class _TracedStep(Step):
         results = result_slots(traced)
         output = traced.out_tree.unflatten(traced.jaxpr.out_avals)
         result_layouts = self._shardings.result_layouts(output, results, placement.mesh)
+        signature = Signature(slots, results, jax.tree.structure(given.dynamic()), traced.out_tree)
         # The layouts bypass jax.jit, which refuses a dim that the mesh does not divide.
         with progress.stage("importing"):
             imported = import_stablehlo(
@@ -183,8 +185,8 @@ class _TracedStep(Step):
                 arg_layouts=layout_texts(placement.layouts, slots),
                 result_layouts=layout_texts(result_layouts, results),
                 donated=donated,
+                replaces=replacements(signature, donated),
             )
-        signature = Signature(slots, results, jax.tree.structure(given.dynamic()), traced.out_tree)
 
         def original() -> ir.Module:
             with placement.tracing():

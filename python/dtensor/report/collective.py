@@ -23,6 +23,10 @@ class Part:
     """The layout that it has, such as `[x, _]`. None if the op does not change a layout."""
     after: str | None
     """The layout that it is on its way to, which may take further collectives."""
+    file: str | None = None
+    """The file of `location`, if that is known."""
+    line: int | None = None
+    """Its line, likewise."""
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Part:
@@ -57,6 +61,10 @@ class Collective:
     """The source line that it comes from."""
     parts: tuple[Part, ...]
     """The tensors that it moves."""
+    file: str | None = None
+    """The file of `location`, if that is known."""
+    line: int | None = None
+    """Its line, likewise."""
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Collective:

@@ -44,14 +44,13 @@ def _checked_shape(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def _grid_of(layout: str, shape: Sequence[int]) -> Grid:
-    try:
-        read = read_layout(layout)
-    except Error as error:
-        raise Error(f"draw: {error}") from None
-    if read is None:
+    splits = read_layout(layout)
+    if splits is None:
         return Grid({"device": 1}, (), [()] * len(shape), shape)
-    mesh, dims = read
-    return Grid(mesh.axes, mesh.devices, dims + [[]] * (len(shape) - len(dims)), shape)
+    if not splits.is_closed:
+        raise Error("draw: this layout leaves a dim to the partitioner")
+    dims = splits.dims + [[]] * (len(shape) - len(splits.dims))
+    return Grid(splits.mesh.axes, splits.mesh.devices, dims, shape)
 
 
 def _picture(grid: Grid) -> str:

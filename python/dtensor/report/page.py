@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from dtensor.frontend.splits import Digit
 from dtensor.report.grid import Grid
-from dtensor.report.text import distance
 from dtensor.report.traffic import LEGEND, Flow, flows, merged, source_line, total, weakest_mark
 
 if TYPE_CHECKING:
@@ -88,18 +87,16 @@ def plan_page(plan: Plan, report: Json, names: dict[str, list[str]], title: str)
 
 
 def _totals(plan: Plan, mark: str, report: Json) -> str:
-    memory, bound = report["memory"], plan.lower_bound
+    memory = report["memory"]
     boxes = [
         (escape(mark) + _size(plan.bytes_sent), "sent"),
         (_scaled(plan.flops, 1000, ("", "k", "M", "G", "T", "P", "E")), "flops"),
-        (_size(memory["peak_memory"]) if memory else "unknown", "peak memory"),
+        (_size(memory["peak_memory"]) if memory else "unknown", "predicted peak memory"),
         (f"{len(plan.collectives):,}", "collectives"),
     ]
     html = "".join(f'<div class="box"><b>{value}</b>{label}</div>' for value, label in boxes)
     meshes = "; ".join(map(_mesh_name, report["meshes"][:_MAX_CHARTS]))
     note = f"For each device and call, on {meshes}."
-    if bound is not None:
-        note += f" The traffic, {plan.bytes_sent:,} bytes, is {distance(plan.bytes_sent, bound)}."
     return f'<div class="boxes">{html}</div>{_note(note)}'
 
 
@@ -139,11 +136,11 @@ def _traffic(all_flows: list[Flow]) -> Iterable[str]:
 
 def _memory(report: Json) -> Iterable[str]:
     if report["memory"] is None:
-        yield _note("The buffers of this program cannot be planned.")
+        yield _note("The memory of this program cannot be predicted.")
         return
     yield _note(
-        "What a device holds as each buffer is first used. The dark band is the arguments and "
-        "results, and red is the peak. Point at a bar for its source line."
+        "What a device is predicted to hold, from the liveness of its tensors. The dark band is "
+        "the arguments and results, and red is the peak. Point at a bar for its source line."
     )
     stages = list(zip(report["meshes"], report["memory"]["meshes"], strict=True))
     for mesh, stage in stages[:_MAX_CHARTS]:
@@ -153,11 +150,11 @@ def _memory(report: Json) -> Iterable[str]:
         yield '<table class="list" style="width:auto"><tr><th>Largest at the peak'
         yield '<th class="figure">Bytes<th>From'
         for buffer in stage["largest"]:
-            line = source_line(buffer["location"])
+            line = _line_of(buffer)
             origin = "an argument or a result" if buffer["boundary"] else line
             yield (
-                f"<tr><td><code>{escape(buffer['type'].removeprefix('memref<').removesuffix('>'))}"
-                f"</code>{_figure(buffer['bytes'])}<td>{escape(origin)}"
+                f"<tr><td><code>{escape(buffer['type'])}</code>"
+                f"{_figure(buffer['bytes'])}<td>{escape(origin)}"
             )
         yield "</table>"
     yield _more(len(stages) - _MAX_CHARTS, "meshes")
@@ -165,7 +162,7 @@ def _memory(report: Json) -> Iterable[str]:
 
 def _chart(stage: Json) -> str:
     """Draws a bar for the highest of each run of samples, so that no peak is lost."""
-    samples = stage["timeline"] or [{"bytes": stage["boundary_bytes"], "location": "unknown"}]
+    samples = stage["timeline"] or [{"bytes": stage["boundary_bytes"], "file": None, "line": None}]
     run = math.ceil(len(samples) / _MAX_STEPS)
     steps = [
         max(samples[start : start + run], key=lambda sample: sample["bytes"])
@@ -181,7 +178,7 @@ def _chart(stage: Json) -> str:
         )
 
     bars = [
-        bar(x, 1, step["bytes"], "peak" if step is highest else "", source_line(step["location"]))
+        bar(x, 1, step["bytes"], "peak" if step is highest else "", _line_of(step))
         for x, step in enumerate(steps)
     ]
     bars.append(bar(0, len(steps), stage["boundary_bytes"], "boundary", "arguments and results"))
@@ -263,6 +260,10 @@ def _grid(grid: Grid) -> str:
         html += f"<tr><th>{'' if row is None else escape(grid.row_label(row))}"
         html += "".join(cell(row, column) for column in grid.columns)
     return html + "</table>"
+
+
+def _line_of(entry: Json) -> str:
+    return source_line(entry["file"], entry["line"])
 
 
 def _mesh_name(mesh: Json | None) -> str:

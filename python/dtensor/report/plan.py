@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jax.sharding import PartitionSpec
 
-from dtensor.diagnostics import UNNAMED, CompileWarning, naming_file, warnings_among
+from dtensor.diagnostics import CompileWarning, diagnostics_of, warnings_among
 from dtensor.errors import Error
 from dtensor.frontend.splits import spec_of
 from dtensor.frontend.values import Signature, as_passed
@@ -24,23 +24,19 @@ if TYPE_CHECKING:
 class Plan:
     """A partitioned program and its costs, all per device and per call."""
 
-    def __init__(
-        self,
-        program: _native.Program,
-        signature: Signature | None = None,
-        filename: str = UNNAMED,
-    ) -> None:
+    def __init__(self, program: _native.Program, signature: Signature | None = None) -> None:
         self._program = program
-        self._filename = filename
         self._signature = signature
         arguments, results = (signature.arguments, signature.results) if signature else ((), ())
         self._slots = {"argument": arguments, "result": results}
-        self._report = self._parsed(program.report())
+        self._report: dict[str, Any] = json.loads(program.report())
+        self._diagnostics = diagnostics_of(program)
 
         self.bytes_sent: int = self._report["bytes_sent"]
         """What a device sends if collectives run over rings, with loops counted once a trip."""
         self.lower_bound: int | None = self._report["lower_bound"]
-        """The fewest bytes in the solver's model, if the use of any one mesh axis may change.
+        """`bytes_sent`, less the gap that the search left in its own model, in which it changes
+        one mesh axis at a time. It is no bound on real plans: another may send less.
         None if the solver did not run, or did not minimise bytes."""
         self.flops: int = self._report["flops"]
         """The work in matrix products and convolutions, two for each multiply-add."""
@@ -48,8 +44,12 @@ class Plan:
             Collective.from_json(entry) for entry in self._report["collectives"]
         ]
         """The communication ops, in program order."""
-        self.warnings: list[CompileWarning] = warnings_among(self.remarks)
+        self.warnings: list[CompileWarning] = [
+            each.as_warning() for each in warnings_among(self._diagnostics)
+        ]
         """What the compiler warned of, such as an operand that an op has to gather."""
+        self.remarks: list[str] = [each.text for each in self._diagnostics]
+        """What the passes did and could not do. Ask for them with the option `remarks`."""
 
     @cached_property
     def global_mlir(self) -> str:
@@ -88,13 +88,8 @@ class Plan:
 
     @cached_property
     def peak_memory(self) -> int:
-        """The most bytes that a device holds. The first use plans the buffers, so is slower."""
+        """The most bytes that a device holds, as predicted from the liveness of its tensors."""
         return self._program.peak_memory()
-
-    @cached_property
-    def remarks(self) -> list[str]:
-        """What the passes did and could not do. Ask for them with the option `remarks`."""
-        return [naming_file(remark, self._filename) for remark in self._program.remarks()]
 
     def json(self) -> str:
         """Returns the collectives, the layouts and the memory over time as a JSON object."""
@@ -146,13 +141,10 @@ class Plan:
         tensors = (tensor for tensor in self._report["tensors"] if tensor["role"] == role)
         return sorted(tensors, key=lambda tensor: tensor["index"])
 
-    def _parsed(self, text: str) -> dict[str, Any]:
-        return dict(json.loads(naming_file(text, json.dumps(self._filename)[1:-1])))
-
     @cached_property
     def _full_report(self) -> dict[str, Any]:
         try:
-            memory = self._parsed(self._program.memory_report())
-        except Error:  # A program that cannot be compiled still has traffic to show.
+            memory = json.loads(self._program.memory_report())
+        except Error:  # A program whose memory cannot be predicted still has traffic to show.
             memory = None
         return self._report | {"memory": memory}

@@ -21,9 +21,8 @@ def plan_text(plan: Plan, peak_memory: int | None, *, several_meshes: bool) -> s
     if several_meshes:
         totals += ", at most"
     peak = "unknown" if peak_memory is None else f"{peak_memory:,} bytes"
-    lines = [totals + ("." if rows else ", with no collectives."), f"Peak memory is {peak}."]
-    if rows and plan.lower_bound is not None:
-        lines.append(f"The traffic is {distance(plan.bytes_sent, plan.lower_bound)}.")
+    lines = [totals + ("." if rows else ", with no collectives.")]
+    lines.append(f"Predicted peak memory is {peak}.")
     if len(rows) > _MAX_UNMERGED:
         lines.append(f"The {len(plan.collectives):,} collectives, by source line and reason:")
         rows = merged(rows)
@@ -34,16 +33,6 @@ def plan_text(plan: Plan, peak_memory: int | None, *, several_meshes: bool) -> s
     marks = {row.mark for row in rows}
     lines += [f"{mark} {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
     return "\n".join([*lines, *map(str, plan.warnings)])
-
-
-def distance(bytes_sent: int, bound: int) -> str:
-    """Says how far the traffic is from the solver's lower bound."""
-    name = f"the solver's lower bound of {bound:,} bytes"
-    if bytes_sent == bound:
-        return "at the solver's lower bound"
-    gap = abs(bytes_sent - bound)
-    amount = f"{gap / bound:.1%}" if 0 < bound <= 1000 * gap else f"{gap:,} bytes"
-    return f"{amount} {'above' if bytes_sent > bound else 'below'} {name}"
 
 
 def _table(rows: list[Flow]) -> list[str]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,6 @@ LEGEND = {
     AT_MOST: "is a bound: a loop may end sooner, or a branch may not be taken.",
     UNKNOWN: "counts a loop or a branch once, as its runs are not known.",
 }
-_COLUMN = re.compile(r"(:\d+):\d+$")
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def flows(collectives: Iterable[Collective]) -> list[Flow]:
     """Returns a flow for each tensor of each collective, in program order."""
     return [
         Flow(
-            line=source_line(part.location),
+            line=source_line(part.file, part.line),
             op=" ".join(filter(None, (op.kind, op.reduction, op.axes))),
             change=f"{part.before} -> {part.after}" if part.before and part.after else "",
             reason=part.reason,
@@ -76,6 +74,6 @@ def weakest_mark(group: Sequence[Flow]) -> str:
     return next((mark for mark in (UNKNOWN, AT_MOST) if mark in marks), "")
 
 
-def source_line(location: str) -> str:
-    """Drops the column of a location, and the working directory."""
-    return _COLUMN.sub(r"\1", location).removeprefix(f"{Path.cwd()}{os.sep}")
+def source_line(file: str | None, line: int | None) -> str:
+    """Returns `file:line` without the working directory, or `unknown`."""
+    return "unknown" if file is None else f"{file}:{line}".removeprefix(f"{Path.cwd()}{os.sep}")

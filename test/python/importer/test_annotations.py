@@ -155,6 +155,34 @@ class TestOverrides:
         assert layouts(self.SOURCE, arg_layouts=[layout]) == [(MESH, "[_, y]")]
 
 
+class TestReplacements:
+    SOURCE = """!T = tensor<8xf32>
+      func.func @main(%a: !T {tf.aliasing_output = ALIAS : i32}, %b: !T, %n: tensor<i32>)
+          -> (!T, !T, tensor<i32>) {
+        return %a, %b, %n : !T, !T, tensor<i32>
+      }"""
+
+    def donors(self, alias, **options):
+        text = import_stablehlo(self.SOURCE.replace("ALIAS", str(alias)), **options).mlir
+        results = re.search(r"-> \((.*)\)", text)[1].split("tensor<")[1:]
+        found = (re.search(r"dtensor.replaces = (\d+) : i64", each) for each in results)
+        return [each and int(each[1]) for each in found]
+
+    def test_the_callers_pairs_come_before_the_modules(self):
+        assert self.donors(1) == [None, 0, None]
+        assert self.donors(1, donated=[1], replaces={0: 1}) == [1, 0, None]
+        assert self.donors(1, donated=[1], replaces={1: 1}) == [None, 1, None]
+
+    @pytest.mark.parametrize("alias", [-1, 2, 3])
+    def test_an_alias_that_does_not_fit_is_dropped(self, alias):
+        assert self.donors(alias) == [None] * 3
+
+    @pytest.mark.parametrize("replaces", [{0: 1}, {2: 0}, {3: 0}, {0: 0, 1: 0}], ids=str)
+    def test_a_pair_that_does_not_fit_is_refused(self, replaces):
+        with pytest.raises(Error, match=r"result \d cannot replace argument \d"):
+            self.donors(0, replaces=replaces)
+
+
 def test_copy_to_mesh():
     layout = "#dtensor.layout<#dtensor.mesh<z = 2, devices = [8, 9]>, [z, _]>"
     call = f'stablehlo.custom_call @dtensor.copy_to_mesh(%x) {{backend_config = "{layout}"}}'

@@ -17,7 +17,8 @@ def holder_of(array: Array, position: Sequence[int]) -> int:
 
 def can_compare_copies(array: Array) -> bool:
     """Says whether all blocks are in this process, and are not the terms of a partial value."""
-    return not array._is_distributed and ", partial = " not in array.layout
+    layout = read_layout(array.layout)
+    return not array._is_distributed and not (layout and layout.is_partial)
 
 
 def find_drift(array: Array) -> str | None:
@@ -35,7 +36,7 @@ def find_drift(array: Array) -> str | None:
 def _blocks_of(array: Array) -> Iterator[tuple[int, list[slice]]]:
     """Yields the id of each device, with its range in each dim."""
     layout = read_layout(array.layout)
-    devices, dims = (layout[0].devices, layout[1]) if layout else ([0], [[]] * array.ndim)
+    devices, dims = (layout.mesh.devices, layout.dims) if layout else ([0], [[]] * array.ndim)
     for position, device in enumerate(devices):
         pairs = zip(dims, array.shape, strict=True)
         yield device, [block_range(*block_at(position, digits), size) for digits, size in pairs]

@@ -1,21 +1,18 @@
 """Combines the comparison with JAX and the native check into one error."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dtensor.diagnostics import warn_caller
 from dtensor.errors import Error
 from dtensor.native.array import Array
 from dtensor.native.checking.devices import can_compare_copies, find_drift, holder_of
 from dtensor.native.checking.modules import Source
 from dtensor.native.checking.reference import Difference, Reference
 from dtensor.native.checking.xla import CannotRunError
-
-# The frames of `judge`, `Program.check` and `Step.check` lie below the user's.
-_USER_FRAME = 4
 
 
 def judge(
@@ -42,7 +39,7 @@ def judge(
     except CannotRunError as error:
         reason = str(error).partition("\n")[0]
         message = f"JAX cannot run this step, so it is checked by dtensor's own reference: {reason}"
-        warnings.warn(message, stacklevel=_USER_FRAME)
+        warn_caller(UserWarning(message))
     else:
         if faults := list(_faults(differences, results, names)):
             raise Error("\n".join([*faults, *_notes_of(check_natively)]))
