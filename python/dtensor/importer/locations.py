@@ -24,11 +24,11 @@ def shorten_locations(root: ir.Operation, filename: str) -> None:
 
     @cache
     def shortened(location: ir.Location, inherited: ir.Location) -> ir.Location:
+        while isinstance(location, ir.CallSiteLoc):
+            has_frame = _innermost_frame(location.callee, filename) is not None
+            location = location.callee if has_frame else location.caller
         if isinstance(location, ir.NameLoc):
             return ir.Location.name(location.name_str, shortened(location.child_loc, inherited))
-        if isinstance(location, ir.CallSiteLoc):
-            has_frame = _innermost_frame(location.callee, filename) is not None
-            return shortened(location.callee if has_frame else location.caller, inherited)
         return _innermost_frame(location, filename) or inherited
 
     def shorten(op: ir.Operation, inherited: ir.Location) -> None:
