@@ -29,8 +29,8 @@ def train(state, x):
 
 
 def swap(state):
-    """Returns its state in another order than it takes it."""
-    return [{"b": state["b"] + 1}, {"a": state["a"] + 1}]
+    """Returns its state in another order, and in layouts that only a tie restores."""
+    return [{"b": state["b"].T}, {"a": state["a"].T}]
 
 
 def on(*spec, types=(AxisType.Auto,) * 2):
@@ -65,12 +65,12 @@ def test_state_with_no_annotation_is_fed_back_as_it_lies(front):
 @pytest.mark.parametrize("front", ["jit", "jax.jit", "from_stablehlo"])
 def test_pairs_follow_pytree_paths(front):
     state = {"a": W, "b": W}
-    settings = {"out_shardings": [on("x"), on("y")], "donate_argnums": 0}
+    settings = {"in_shardings": ({"a": on("y"), "b": on("x")},), "donate_argnums": 0}
     if front == "from_stablehlo":
         step = exported(swap, state, **settings)
     else:
         step = (dtensor.jit if front == "jit" else dtensor.jax.jit)(swap, **settings)
-    assert step.plan(state).in_shardings == ({"a": P("y", None), "b": P("x", None)},)
+    assert step.plan(state).out_shardings == [{"b": P("x", None)}, {"a": P("y", None)}]
 
 
 def test_a_module_names_its_own_pairs():

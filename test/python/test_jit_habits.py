@@ -121,6 +121,7 @@ def test_placed_arguments_use_the_plan_that_placed_them(mesh):
     assert step.plan(a, b) is step.plan(a, X) is step.plan(X, X)
 
 
+@pytest.mark.filterwarnings("ignore::dtensor.PlacementWarning")
 def test_what_is_given_outright_wins():
     assert block(dtensor.jit(double, mesh=MESH, in_shardings=P("y"))(put(X, "x"))) == (2, 8)
 
