@@ -17,11 +17,11 @@ from jax.sharding import PartitionSpec
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from dtensor.array import Array
 from dtensor.errors import Error
+from dtensor.frontend.shardings import spread
+from dtensor.frontend.values import ValueType, leaf_names
 from dtensor.layout import Layout
-from dtensor.shardings import spread
-from dtensor.values import ValueType, leaf_names
+from dtensor.native.array import Array
 
 _copy_p = Primitive("copy_to_mesh")
 # JAX's caches are keyed on this, so a function can be lowered both ways in one process.
@@ -86,7 +86,11 @@ def _transpose(cotangent: Any, x: Any, origin: Any, *, layout: Layout, backward:
 
 
 def _batch(
-    operands: Sequence[Any], dims: Sequence[int | None], *, layout: Layout, backward: bool
+    operands: Sequence[Any],
+    dims: Sequence[int | None],
+    *,
+    layout: Layout,
+    backward: bool,
 ) -> tuple[Any, int | None]:
     """Leaves the layout of the new dim to the partitioner."""
     (x, origin), dim = operands, dims[0]
@@ -100,7 +104,12 @@ def _batch(
 
 
 def _lower(
-    context: mlir.LoweringRuleContext, x: Any, origin: Any, *, layout: Layout, backward: bool
+    context: mlir.LoweringRuleContext,
+    x: Any,
+    origin: Any,
+    *,
+    layout: Layout,
+    backward: bool,
 ) -> list[Any]:
     if not _emits_copies.value:
         return [x]

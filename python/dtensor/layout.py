@@ -5,9 +5,9 @@ from typing import Any
 from jax.sharding import PartitionSpec
 
 from dtensor.errors import Error
+from dtensor.frontend.values import ValueType
 from dtensor.importer.attributes import layout_text
 from dtensor.mesh import Mesh, MeshLike, as_mesh
-from dtensor.values import ValueType
 
 
 class Layout:
@@ -54,7 +54,10 @@ class Layout:
         return layout_text(self._mesh.text, [*dims, *within_a_key])
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and (self._mesh, self._spec) == (other._mesh, other._spec)
+        return isinstance(other, Layout) and (self._mesh, self._spec) == (
+            other._mesh,
+            other._spec,
+        )
 
     def __hash__(self) -> int:
         return hash((self._mesh, self._spec))

@@ -7,19 +7,20 @@ import jax
 import numpy as np
 from jax.export import Exported
 
-from dtensor.arguments import as_argnums, positions, types_of
-from dtensor.backend import Target, Transport, choose_backend
 from dtensor.errors import Error
+from dtensor.frontend.donation import replacements
+from dtensor.frontend.options import Options, PipelineOptions
+from dtensor.frontend.progress import Progress
+from dtensor.frontend.shardings import layout_texts, layouts_for
+from dtensor.frontend.values import Signature, Slot, ValueType, leaf_names, slots_of
 from dtensor.importer import ImportedProgram, import_stablehlo
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
-from dtensor.options import Options, PipelineOptions
-from dtensor.plan import Plan
-from dtensor.program import Program
-from dtensor.progress import Progress
-from dtensor.shardings import layout_texts, layouts_for
-from dtensor.step import Call, Step
-from dtensor.values import Signature, Slot, ValueType, leaf_names, slots_of
+from dtensor.native.arguments import as_argnums, positions, types_of
+from dtensor.native.backend import Target, Transport, choose_backend
+from dtensor.native.program import Program
+from dtensor.native.step import Call, Step
+from dtensor.report.plan import Plan
 
 
 def from_stablehlo(
@@ -79,6 +80,10 @@ def from_stablehlo(
     argnums = positions(as_argnums(donate_argnums, "donate_argnums"), len(args), "donate_argnums")
     owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
     donated = [leaf for leaf, owner in enumerate(owners) if owner in argnums]
+    trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
+    signature = Signature(arguments, results, *trees)
+    # Only an export has pytrees, whose paths say which result replaces which argument.
+    replaces = replacements(signature, donated) if isinstance(source, Exported) else None
     if any(arg_layouts) or any(result_layouts) or donated:
         with progress.stage("importing"):
             imported = import_stablehlo(
@@ -87,12 +92,11 @@ def from_stablehlo(
                 arg_layouts=layout_texts(arg_layouts, arguments),
                 result_layouts=layout_texts(result_layouts, results),
                 donated=donated,
+                replaces=replaces,
                 filename=filename,
             )
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
-    trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
-    signature = Signature(arguments, results, *trees)
     program = Program(
         imported, lambda: source, signature, may_donate, pipeline_options, backend, progress
     )

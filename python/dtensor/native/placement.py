@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
-from dtensor.array import Array
 from dtensor.errors import Error
+from dtensor.frontend.shardings import layouts_for
+from dtensor.frontend.splits import read_layout, restated, spec_of, splits_alike
+from dtensor.frontend.values import Slot
 from dtensor.layout import Layout
 from dtensor.mesh import Mesh
-from dtensor.shardings import layouts_for
-from dtensor.splits import read_layout, restated, spec_of, splits_alike
-from dtensor.values import Slot
+from dtensor.native.array import Array
 
 
 class Placement(NamedTuple):
@@ -138,9 +138,9 @@ def _as_layout(sharding: Hashable) -> Layout | None:
             return Layout(sharding.mesh, sharding.spec)
         except Error:  # The value is placed again, as one from the host is.
             return None
-    if isinstance(sharding, str) and (read := read_layout(sharding)):
-        mesh, digits = read
-        if mesh.size > 1 and (dims := restated(digits, mesh.axes)) is not None:
+    if isinstance(sharding, str) and (splits := read_layout(sharding)):
+        mesh = splits.mesh
+        if mesh.size > 1 and (dims := restated(splits.dims, mesh.axes)) is not None:
             return Layout(mesh, spec_of(dims))
     return None
 
