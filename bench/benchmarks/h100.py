@@ -37,9 +37,10 @@ class Counts(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """What our plan says that it sends, and the costs of both programs."""
+    """What our plan says that it sends and holds, and the costs of both programs."""
 
     planned_bytes: int
+    planned_peak: int
     ours: Counts
     theirs: Counts
 
@@ -84,14 +85,15 @@ def _compare(name: str, dump: Path | None) -> Iterator[Comparison | None]:
         step = through_xla(w, h100.mesh(w.mesh_shape, w.mesh_axes))
         ours = count("dtensor", step.lower(*w.abstract_args).compile())
         theirs = count("xla", h100.compiled(w))
-        yield Comparison(step.plan(*w.abstract_args).bytes_sent, ours, theirs)
+        plan = step.plan(*w.abstract_args)
+        yield Comparison(plan.bytes_sent, plan.peak_memory, ours, theirs)
     except Exception:
         traceback.print_exc()
         yield None
 
 
 def _row(name: str, comparison: Comparison) -> Row:
-    planned, ours, theirs = comparison
+    planned, planned_peak, ours, theirs = comparison
     table_bytes, table_peak = TARGETS[name]["h100_bytes"], TARGETS[name]["h100_peak_bytes"]
     targets = {
         "plan": abs(ours.bytes_sent - planned) <= PLAN_TOLERANCE * planned,
@@ -109,6 +111,7 @@ def _row(name: str, comparison: Comparison) -> Row:
         "over the plan's": f"{ours.bytes_sent / planned:.3f}",
         "over the table's": f"{ours.bytes_sent / table_bytes:#.3g}",
         "peak over the table's": f"{ours.peak_bytes / table_peak:.3f}",
+        "peak in GB, predicted / XLA's": _pair(planned_peak / 1e9, ours.peak_bytes / 1e9, ".1f"),
         "collectives": _pair(ours.collectives, theirs.collectives, ","),
         "kernels": _pair(ours.kernels, theirs.kernels, ","),
         "GB accessed": _pair(ours.bytes_accessed / 1e9, theirs.bytes_accessed / 1e9, ",.1f"),

@@ -7,6 +7,7 @@ import dtensor
 from workloads import build
 from workloads.partitioned import partitioned
 
+from .arena import arena_peak
 from .table import Row, print_table
 from .targets import TARGETS, verdict
 from .xla import baseline
@@ -31,6 +32,7 @@ def run(names: Sequence[str], layers: int = LIMITED_LAYERS) -> None:
 def _compare(xla: dict[str, Any]) -> Row:
     w, target = build(xla["workload"], "paper"), TARGETS[xla["workload"]]
     plan = partitioned(w).plan(*w.abstract_args)
+    propagated = partitioned(w, solve=False).plan(*w.abstract_args)
     costs = dict(zip(ALLOWED, (plan.bytes_sent, plan.flops, plan.peak_memory), strict=True))
     met = {name: cost <= ALLOWED[name] * target[name] for name, cost in costs.items()}
     xla_bytes = xla["xla_bytes"], xla["xla_fair_bytes"], target["h100_bytes"]
@@ -43,6 +45,8 @@ def _compare(xla: dict[str, Any]) -> Row:
         "XLA's flops": _ratio(xla["matrix_flops"], target["matrix_flops"]),
         "peak": _ratio(plan.peak_memory, target["peak_bytes"]),
         "XLA's peak": _ratio(xla["peak_bytes"], target["peak_bytes"]),
+        "peak over the arena's": _ratio(plan.peak_memory, arena_peak(plan)),
+        "over that of solve=false": _ratio(plan.peak_memory, propagated.peak_memory),
         "targets": verdict(met),
     }
 

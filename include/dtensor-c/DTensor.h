@@ -31,8 +31,8 @@ typedef void (*DTensorStringCallback)(const char *text, size_t size,
 /// Why the last call that failed on this thread did so.
 const char *dtensorGetError(void);
 
-/// Gives the limits on a program as JSON: `rank`, `tensor_bytes`, `loop_depth`
-/// and `inlined_ops`.
+/// Gives the limits on a program as JSON: `rank`, `tensor_bytes`, `loop_depth`,
+/// `inlined_ops`, `devices` and `nesting`.
 void dtensorGetLimits(DTensorStringCallback callback, void *context);
 
 /// Parses a `#dtensor.mesh` or a `#dtensor.layout`, and gives its `mesh` and

@@ -154,15 +154,19 @@ void LivenessBuilder::findLastReads(Operation *op) {
     llvm::for_each(region.getArguments(), visit);
 }
 
+/// A scalar is in a register, and a tensor of dynamic shape has no known size.
+static int64_t getStoredBytes(Value value) {
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  return type && type.hasStaticShape()
+             ? type.getNumElements() * getElementBytes(type)
+             : 0;
+}
+
 LivenessBuilder::Buffer *LivenessBuilder::allocate(Value value,
                                                    Operation *writer) {
-  auto type = dyn_cast<RankedTensorType>(value.getType());
-  int64_t bytes = type && type.hasStaticShape()
-                      ? type.getNumElements() * getElementBytes(type)
-                      : 0;
   int64_t end = timeline.getEnd(writer);
-  return &buffers.emplace_back(
-      Buffer{{value, {timeline.getBegin(writer), end, bytes}}, end});
+  return &buffers.emplace_back(Buffer{
+      {value, {timeline.getBegin(writer), end, getStoredBytes(value)}}, end});
 }
 
 void LivenessBuilder::share(Value value, Buffer *buffer) {
@@ -192,8 +196,7 @@ void LivenessBuilder::writeDirectly(Value value, int64_t lastReadOfTarget) {
   if (buffer && op && !isView(op) &&
       !isa<AllGatherOp, AllToAllOp, ReduceScatterOp>(op) &&
       lastReadOfTarget <= buffer->written &&
-      getTensorBytes(buffer->range.value.getType()) ==
-          getTensorBytes(value.getType()))
+      buffer->range.lifetime.bytes == getStoredBytes(value))
     buffer->range.lifetime.bytes = 0;
 }
 
@@ -213,13 +216,15 @@ void LivenessBuilder::visitResult(OpResult result) {
 void LivenessBuilder::assignSlots(Operation *op) {
   SmallVector<Buffer *> slots;
   if (auto loop = dyn_cast<LoopLikeOpInterface>(op))
-    for (auto [init, carried] : llvm::zip_equal(loop.getInits(), loop.getRegionIterArgs()))
+    for (auto [init, carried] :
+         llvm::zip_equal(loop.getInits(), loop.getRegionIterArgs()))
       slots.push_back(overwrite(init, carried, op));
   auto loop = dyn_cast<scf::WhileOp>(op);
   for (auto [index, result] : llvm::enumerate(op->getResults())) {
     // The condition of a `while` may hand on other values than it was given.
     bool isCarried = index < slots.size() &&
-        (!loop || loop.getConditionOp().getArgs()[index] == loop.getBeforeArguments()[index]);
+                     (!loop || loop.getConditionOp().getArgs()[index] ==
+                                   loop.getBeforeArguments()[index]);
     share(result, isCarried ? slots[index] : allocate(result, op));
   }
 }
@@ -234,7 +239,8 @@ void LivenessBuilder::visitRegionBlock(Block &block) {
   ValueRange old = ValueRange(block.getArguments()).take_back(yielded.size());
   for (auto [index, value] : llvm::enumerate(yielded))
     if (value.getParentBlock() == &block)
-      writeDirectly(value, index < old.size() ? lastReads.lookup(old[index]) : 0);
+      writeDirectly(value,
+                    index < old.size() ? lastReads.lookup(old[index]) : 0);
 }
 
 void LivenessBuilder::visitBlock(Block &block) {

@@ -119,7 +119,9 @@ void dtensorGetLimits(DTensorStringCallback callback, void *context) {
   print(llvm::json::Object{{"rank", limits::kRank},
                            {"tensor_bytes", limits::kBytes},
                            {"loop_depth", limits::kLoopDepth},
-                           {"inlined_ops", limits::kInlinedOps}},
+                           {"inlined_ops", limits::kInlinedOps},
+                           {"devices", mlir::dtensor::MeshAttr::kMaxDevices},
+                           {"nesting", limits::kNesting}},
         callback, context);
 }
 

@@ -101,10 +101,35 @@ static void pin(scf::ForOp loop) {
   copyHome(loop.getBody()->getTerminator()->getOpOperands(), homes);
 }
 
+/// Bufferization copies what the condition of a `while` hands on, unless the
+/// body updates it in place. The body's results go home only at its end, so
+/// that copy is needless.
+static void forwardUncopied(scf::ConditionOp condition, ArrayRef<Value> homes) {
+  for (OpOperand &use : condition.getArgsMutable()) {
+    auto alloc = use.get().getDefiningOp<memref::AllocOp>();
+    auto copy = dyn_cast_if_present<memref::CopyOp>(alloc ? alloc->getNextNode()
+                                                          : nullptr);
+    if (!copy || copy.getTarget() != alloc || !use.get().hasNUses(2))
+      continue;
+    Value source = stripCasts(copy.getSource());
+    auto isCopying = [](Operation &op) {
+      return isa<memref::AllocOp, memref::CopyOp>(op);
+    };
+    if (!llvm::is_contained(homes, source) ||
+        source.getType() != alloc.getType() ||
+        !std::all_of(copy->getIterator(), condition->getIterator(), isCopying))
+      continue;
+    use.set(source);
+    copy.erase();
+    alloc.erase();
+  }
+}
+
 static void pin(scf::WhileOp loop) {
   SmallVector<Value> before = allocateHomes(loop, loop.getInits()), after;
   copyHome(loop.getInitsMutable(), before);
   replaceByHomes(loop.getBeforeArguments(), before);
+  forwardUncopied(loop.getConditionOp(), before);
 
   // A buffer that the condition only forwards stays where it is.
   for (Value forwarded : loop.getConditionOp().getArgs()) {

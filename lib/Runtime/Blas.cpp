@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <cblas.h>
 #include <condition_variable>
-#include <cstring>
 #include <mutex>
 #include <type_traits>
 
@@ -75,47 +74,8 @@ static auto select(Single single, Double dual) {
     return dual;
 }
 
-/// Adds `a * vector` to the column `c`, for the `Rows` rows from `first`.
-template <int Rows, typename T>
-static void addDotProducts(Matrix<const T> a, const T *vector, Matrix<T> c,
-                           int first) {
-  using Lanes [[gnu::vector_size(16)]] = T;
-  constexpr int width = sizeof(Lanes) / sizeof(T);
-  auto load = [](const T *data) {
-    Lanes lanes;
-    std::memcpy(&lanes, data, sizeof lanes);
-    return lanes;
-  };
-  Lanes sums[Rows] = {};
-  int whole = a.columns - a.columns % width;
-  for (int column = 0; column < whole; column += width)
-    for (int row = 0; row < Rows; ++row)
-      sums[row] += load(a.getRow(first + row) + column) * load(vector + column);
-  for (int row = 0; row < Rows; ++row) {
-    T sum = 0;
-    for (int lane = 0; lane < width; ++lane)
-      sum += sums[row][lane];
-    for (int column = whole; column < a.columns; ++column)
-      sum += a.getRow(first + row)[column] * vector[column];
-    *c.getRow(first + row) += sum;
-  }
-}
-
 template <typename T>
 static void addMatrixVector(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
-  // Memory bounds a large product, and serves more streams than OpenBLAS reads.
-  constexpr int streams = 8;
-  constexpr int64_t largeBytes = 8 << 20;
-  if (a.isRowMajor() && b.rowStride == 1 &&
-      static_cast<int64_t>(a.rows) * a.columns >=
-          largeBytes / int64_t(sizeof(T))) {
-    int row = 0;
-    for (; row + streams <= a.rows; row += streams)
-      addDotProducts<streams>(a, b.data, c, row);
-    for (; row < a.rows; ++row)
-      addDotProducts<1>(a, b.data, c, row);
-    return;
-  }
   Matrix<const T> stored = a.isRowMajor() ? a : a.transposed();
   BlasPermit permit;
   select<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, getFlag(a), stored.rows,

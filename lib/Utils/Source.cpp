@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Utils/Source.h"
+#include "dtensor/Support/Limits.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/StringExtras.h"
@@ -31,7 +32,7 @@ static std::optional<size_t> findDeepBracket(StringRef text) {
         at = std::min(text.find_first_of("\n\r", at), text.size());
       break;
     case '-':
-      if (depth + ++numSigns > kMaxNesting + 1)
+      if (depth + ++numSigns > dtensor::limits::kNesting + 1)
         return at;
       at += text.substr(at).starts_with("->");
       break;
@@ -39,7 +40,7 @@ static std::optional<size_t> findDeepBracket(StringRef text) {
     case '[':
     case '{':
     case '<':
-      if (++depth > kMaxNesting)
+      if (++depth > dtensor::limits::kNesting)
         return at;
       break;
     case ')':
@@ -76,10 +77,11 @@ dtensor::prepareSource(std::unique_ptr<MemoryBuffer> source) {
 
   text = source->getBuffer();
   if (std::optional<size_t> at = findDeepBracket(text))
-    return llvm::createStringError(
-        name + ":" + Twine(text.take_front(*at).count('\n') + 1) + ":" +
-        Twine(*at - text.rfind('\n', *at)) +
-        ": error: brackets nest more than " + Twine(kMaxNesting) + " deep");
+    return llvm::createStringError(name + ":" +
+                                   Twine(text.take_front(*at).count('\n') + 1) +
+                                   ":" + Twine(*at - text.rfind('\n', *at)) +
+                                   ": error: brackets nest more than " +
+                                   Twine(dtensor::limits::kNesting) + " deep");
   return source;
 }
 

@@ -9,10 +9,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from dtensor.compiler import partition
+from dtensor.compiler import limits, partition
 from dtensor.errors import Error
 from dtensor.importer import import_stablehlo
-from dtensor.importer.attributes import MAX_DEVICES, mesh_text
+from dtensor.importer.attributes import mesh_text
 from dtensor.importer.loading import BYTECODE_MAGIC
 from dtensor.importer.text import decode, printable
 from dtensor.report.plan import Plan
@@ -124,8 +124,8 @@ def _parse_mesh(text: str) -> str:
         if name in axes:
             raise Error(f"--mesh: error: the axis '{name}' appears twice")
         axes[name] = int(size)
-    if math.prod(axes.values()) > MAX_DEVICES:
-        raise Error(f"--mesh: error: a mesh may have at most {MAX_DEVICES} devices")
+    if math.prod(axes.values()) > limits().devices:
+        raise Error(f"--mesh: error: a mesh may have at most {limits().devices} devices")
     return mesh_text(axes)
 
 

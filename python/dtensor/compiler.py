@@ -21,6 +21,9 @@ class Limits(NamedTuple):
     tensor_bytes: int
     loop_depth: int
     inlined_ops: int
+    devices: int
+    nesting: int
+    """Of the brackets in a program's text."""
 
 
 def partition(mlir: str | bytes, options: str, name: str = "<program>") -> _native.Program:

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 import jax
 from jax.sharding import AbstractMesh, AxisType
 
+from dtensor.compiler import limits
 from dtensor.errors import Error
-from dtensor.importer.attributes import MAX_DEVICES, mesh_text
+from dtensor.importer.attributes import mesh_text
 
 _MAX_DEVICE_ID = 2**63 - 1
 
@@ -136,8 +137,8 @@ def _checked_axes(axes: Mapping[str, int]) -> dict[str, int]:
         if not _is_integer(size) or size < 1:
             raise Error(f"mesh: the size of axis {name!r} must be a positive integer, got {size!r}")
     sizes = {name: int(size) for name, size in axes.items()}
-    if (count := math.prod(sizes.values())) > MAX_DEVICES:
-        raise Error(f"mesh: {sizes} has {count} devices, and the limit is {MAX_DEVICES}")
+    if (count := math.prod(sizes.values())) > limits().devices:
+        raise Error(f"mesh: {sizes} has {count} devices, and the limit is {limits().devices}")
     return sizes
 
 

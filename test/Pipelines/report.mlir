@@ -23,7 +23,6 @@
 // CHECK-NEXT: all_reduce sum [x]: 384 bytes
 // CHECK-NEXT: model.py:3:1: tensor<8x8xf32> from [_, _] partial sum[x] to [_, _]: each device holds only a part
 // CHECK-NEXT: bytes sent: 384
-// CHECK-NEXT: lower bound: 384
 // CHECK-NEXT: flops: 256
 // CHECK-NEXT: peak memory: {{[0-9]+}}
 // JSON: "bytes_sent": 384

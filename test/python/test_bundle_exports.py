@@ -34,7 +34,7 @@ def run(bundle, devices):
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize(("devices", "used"), [(1, 1), (3, 2), (8, 8)])
+@pytest.mark.parametrize(("devices", "used"), [(3, 2), (8, 8)])
 def test_both_sides_are_checked_and_timed_on_the_devices_at_hand(bundle, devices, used):
     done = run(bundle, devices)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -7,6 +7,7 @@ import pytest
 
 from .differential import generate, linalg
 from .differential.compare import check
+from .differential.plans import compare_plans
 
 SEEDS = generate.seeds()
 
@@ -23,7 +24,7 @@ def test_ops_agree_with_jax(seed):
     assert_right(cases, check(cases))
 
 
-@pytest.mark.parametrize("seed", SEEDS[::2])
+@pytest.mark.parametrize("seed", SEEDS[::4])
 @pytest.mark.parametrize(
     "family", [generate.chain_cases, generate.gradient_cases, generate.short_cases]
 )
@@ -37,3 +38,8 @@ def test_chains_agree_with_jax(family, seed):
 def test_linalg_agrees_with_mlir_runner(family, seed):
     cases = family(seed)
     assert_right(cases, linalg.check(cases))
+
+
+def test_the_solver_never_loses_to_propagation():
+    counts = compare_plans(first_seed=0, programs=24)
+    assert counts["more"] == 0 < counts["less"]

@@ -19,8 +19,8 @@ pytestmark = needs_toolkit
 
 EMULATED = "--target=cuda-emulated", "--nccl", "--mpi=false"
 RANKS = 4
-FIRST_GROUP_OF_THE_STEP = "2"
-"""The first group of a run compares the programs of the ranks."""
+FIRST_GROUP_OF_THE_STEP = "3"
+"""The first two groups of a run compare the programs of the ranks, and their calls."""
 
 # A product in doubles, a loop whose end the host must fetch, and a collective in each trip.
 PROGRAM = """

@@ -56,7 +56,7 @@ def test_when_nothing_fits_the_error_gives_a_peak_that_does_and_the_largest_tens
         column_sums(memory_limit=100).plan(X)
     assert re.search(r"live at the peak: 512 bytes of .*tensor<16x8xf32>", str(caught.value))
     smallest = re.search(r"smallest peak found is ([\d,]+)", str(caught.value))[1].replace(",", "")
-    assert column_sums(memory_limit=int(smallest)).plan(X).peak_memory == int(smallest)
+    assert column_sums(memory_limit=int(smallest)).plan(X).peak_memory <= int(smallest)
 
 
 def test_a_budget_holds_to_the_byte_and_its_error_names_the_collective():

@@ -17,6 +17,7 @@ from .tools import BIN, run
 RUN = BIN / "dtensor-run", "--transport", "mpi", "--outputs", "out.npz"
 EARLIER = b"the output of an earlier run"
 IN_ALL_REDUCE = "in all_reduce with ranks 0, 1 (call 1 of the step)"
+BEFORE_THE_STEP = "in a meeting of all ranks between steps"
 
 
 def model(reduction="sum", result_bytes=1, devices=2) -> str:
@@ -85,12 +86,12 @@ def interrupt_rank_1(how: signal.Signals, timeout: str) -> str:
 class TestFaults:
     def test_a_rank_that_is_killed(self):
         errors = interrupt_rank_1(signal.SIGKILL, timeout="300")
-        assert f"error: rank 0 was stopped {IN_ALL_REDUCE}" in errors
+        assert f"error: rank 0 was stopped {BEFORE_THE_STEP}" in errors
         assert re.search(r"rank 1 .*signal 9", errors)
 
     def test_a_rank_that_is_frozen(self):
         errors = interrupt_rank_1(signal.SIGSTOP, timeout="4")
-        assert f"error: rank 0 timed out {IN_ALL_REDUCE}: nothing happened for 4 s" in errors
+        assert f"error: rank 0 timed out {BEFORE_THE_STEP}: nothing happened for 4 s" in errors
 
     @pytest.mark.parametrize("ranks", [1, 3])
     def test_a_wrong_number_of_ranks(self, ranks):
@@ -116,7 +117,7 @@ class TestFaults:
         lacking = rank("model.mlir", "--inputs", "in.npy")
         errors = errors_of(finish(start(*rank("model.mlir"), ":", *lacking)))
         assert "cannot read in.npy: No such file" in errors
-        assert f"error: rank 0 was stopped {IN_ALL_REDUCE}" in errors
+        assert f"error: rank 0 was stopped {BEFORE_THE_STEP}" in errors
 
     def test_an_output_that_cannot_be_written_whole(self):
         Path("model.mlir").write_text(model(result_bytes=2**25))

@@ -97,3 +97,14 @@ def test_a_scale_that_is_known_only_at_run_time(name, out):
         stacks = a.reshape(4, 2, 32), b.reshape(4, 2, 32), np.tile(c, (4, 1)), np.full(4, scale)
         blocks = want.reshape(4, 8) if out else [want] * 4
         np.testing.assert_array_equal(through_xla(*stacks)[0], blocks, "XLA")
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [lambda v: jnp.zeros(1, v.dtype).at[np.zeros(8, int)].add(v), lambda v: jnp.cumsum(v)[-1:]],
+    ids=["scatter", "scan"],
+)
+def test_f16_parts_of_an_indexing_op_do_not_overflow(fn):
+    values = np.float16([0, 0, 0, -60000, 60000, 60000, 0, 0])
+    step = dtensor.jit(fn, mesh={"x": 2}, in_shardings=P("x"), out_shardings=P())
+    assert_gives(np.float16([60000]), step, values)

@@ -127,3 +127,16 @@ def test_a_strided_slice_that_drops_dims(shape, offsets, sizes, strides, reduced
     program = assert_gives(want, body, piece, whole)
     (blocks,) = run_blocks(program.stablehlo(), np.stack([piece] * 2), np.stack([whole] * 2))
     np.testing.assert_array_equal(blocks, [want] * 2, "XLA")
+
+
+def test_a_slice_that_a_device_does_not_need_may_start_out_of_bounds():
+    """XLA loses the clamp of a dynamic slice when it merges two, so ours are clamped outright."""
+    args = np.arange(24, dtype=np.float32), np.float32([101])
+    step = dtensor.jit(
+        lambda a, b: a.at[11:12].set(b),
+        mesh={"x": 1, "y": 2, "z": 3},
+        in_shardings=(P(("x", "y")), P("y")),
+        out_shardings=P(("y", "z", "x")),
+    )
+    for back_end, got in on_both_back_ends(step, *args).items():
+        np.testing.assert_array_equal(got, np.where(args[0] == 11, 101, args[0]), back_end)

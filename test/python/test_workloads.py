@@ -11,6 +11,7 @@ from workloads.partitioned import partitioned, through_xla
 from workloads.registry import REGISTRY
 
 from .differential.xla import QUICK_XLA
+from .launch import EXHAUSTIVE
 
 
 def on_the_host(tree):
@@ -24,7 +25,7 @@ def test_matches_unsharded_jax_on_both_back_ends(name):
     unsharded = jax.jit(eight.fn, keep_unused=True).lower(*eight.abstract_args)
     reference = Reference(unsharded.compiler_ir(), on_the_host(eight.make_args(0)))
 
-    for w, devices in ((eight, 8), (two, 2)):
+    for w, devices in ((eight, 8), (two, 2))[: 2 if EXHAUSTIVE else 1]:
         step = partitioned(w)
         results = on_the_host(step(*w.make_args(0)))
         assert reference.differences(results) == [], f"on {devices} devices"

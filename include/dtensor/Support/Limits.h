@@ -17,6 +17,8 @@ inline constexpr int kLog2Bytes = 60;
 inline constexpr int64_t kBytes = int64_t{1} << kLog2Bytes;
 /// Bufferization takes time exponential in the depth of loops.
 inline constexpr unsigned kLoopDepth = 16;
+/// Of brackets in text. MLIR's parser takes stack for each.
+inline constexpr unsigned kNesting = 256;
 /// Nested calls can double a program at each level.
 inline constexpr int64_t kInlinedOps = 20'000'000;
 

@@ -34,7 +34,7 @@ struct PlanSearch {
 
 /// A pass that finishes some plans, and keeps the one that sends least among
 /// those that fit. Without a limit, a plan fits if its peak is at most 1.1
-/// times that of propagation alone.
+/// times that of propagation alone, or 1 MiB more.
 std::unique_ptr<Pass> createChoosePlan(PlanSearch search);
 
 } // namespace mlir::dtensor

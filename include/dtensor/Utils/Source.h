@@ -13,9 +13,6 @@
 
 namespace mlir::dtensor {
 
-/// How deep brackets may nest in text. MLIR's parser takes stack for each.
-inline constexpr unsigned kMaxNesting = 256;
-
 /// Makes `source` fit for MLIR's parser. Text loses its byte-order mark, and
 /// UTF-16 becomes UTF-8. Fails, with a location, if text nests too deep.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>

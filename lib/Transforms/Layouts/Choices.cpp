@@ -16,9 +16,10 @@ using FactorKind = OpRule::FactorKind;
 /// solver does not bring in more than this many.
 static constexpr int64_t kMaxUnevenShards = 64;
 
-/// In bytes sent, for each byte of a scale that has to be tested at run time.
-/// The test sends nothing, but it reads the scale and keeps the op from fusing.
-static constexpr double kGuardPrice = 1.0 / 16;
+/// In bytes sent, for a scale that has to be tested at run time, and for each
+/// of its bytes. The test sends nothing, but it reads the scale, and its branch
+/// keeps the op from fusing.
+static constexpr double kGuardCost = 64, kGuardPrice = 1.0 / 16;
 
 Sharding dtensor::getEvenPart(MeshAttr mesh, Type type, Sharding sharding) {
   for (auto [dim, axes] : llvm::enumerate(sharding.dims)) {
@@ -116,8 +117,8 @@ double OpChoices::getOwnCost(const OpSplit &split, const Choice &choice) const {
   double cost = model.getWorkCost(rule.getFlops(split.factors));
   for (unsigned index : rule.getRiskyScales(split)) {
     const Layout &layout = model.getLayout(choice.layouts[index]);
-    cost += kGuardPrice * model.getByteCost() *
-            getLocalBytes(op->getOperand(index).getType(), layout);
+    double bytes = getLocalBytes(op->getOperand(index).getType(), layout);
+    cost += (kGuardCost + kGuardPrice * bytes) * model.getByteCost();
     if (AxisList axes = layout.getSplitAxes(); !axes.empty())
       cost += model.getExchangeCost(
           ring::allReduce(sizeof(float), getNumShards(axes)), axes);

@@ -25,8 +25,9 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-/// Without a limit, how far a peak may exceed that of propagation alone.
-static constexpr double kMaxGrowth = 1.1;
+/// Without a limit, how far a peak may exceed that of propagation alone. A
+/// small program is allowed the bytes, as no device would miss them.
+static constexpr double kMaxGrowth = 0.1, kFreeBytes = 1 << 20;
 /// A price of memory that only decides ties: 16 MiB weigh as much as a
 /// collective does.
 static constexpr double kTiePrice = 0x1p-27;
@@ -204,9 +205,10 @@ LogicalResult Chooser::run() {
                    [](auto bound) { return bound.has_value(); })) {
     if (!(propagated = finish({/*solves=*/false})))
       return failure();
-    if (!limit)
-      limit = static_cast<int64_t>(
-          kMaxGrowth * static_cast<double>(propagated->memory.peakBytes));
+    int64_t peakBytes = propagated->memory.peakBytes;
+    double growth =
+        std::max(kMaxGrowth * static_cast<double>(peakBytes), kFreeBytes);
+    limit = limit.value_or(peakBytes + static_cast<int64_t>(growth));
   }
   if (failed(findCheapest()))
     return failure();

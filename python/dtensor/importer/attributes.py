@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from dtensor.compiler import describe
 
-MAX_DEVICES = 2**24
 """The most that the dialect allows in one mesh."""
 
 _RESERVED_NAMES = frozenset({"_", "match"})

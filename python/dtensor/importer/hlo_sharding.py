@@ -13,7 +13,8 @@ import numpy as np
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
-from dtensor.importer.attributes import MAX_DEVICES, Axis, SubAxis
+from dtensor.compiler import limits
+from dtensor.importer.attributes import Axis, SubAxis
 
 _NUMBERS = r"\d+(?:,\d+)*"
 _TILED = re.compile(
@@ -125,8 +126,8 @@ def _device_grid(match: re.Match[str], text: str) -> NDArray[np.int64]:
     is_permutation = not order or sorted(order) == list(range(len(shape)))
     if count == 0 or count != (len(listed) or math.prod(shape)) or not is_permutation:
         raise ValueError(f"the sharding {text} does not have one device for each tile")
-    if count > MAX_DEVICES:
-        raise ValueError(f"the sharding {text} has more than {MAX_DEVICES} devices")
+    if count > limits().devices:
+        raise ValueError(f"the sharding {text} has more than {limits().devices} devices")
     if listed:
         devices = np.array(listed, np.int64)
     else:

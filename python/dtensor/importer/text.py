@@ -4,10 +4,8 @@ import codecs
 import re
 from contextlib import suppress
 
+from dtensor.compiler import limits
 from dtensor.errors import Error
-
-MAX_NESTING = 256
-"""How deep brackets may nest, as in the tools. MLIR's parser takes stack for each."""
 
 _STRING_OR_COMMENT = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*")|//[^\n\r]*'
 _BRACKET = re.compile(rf"{_STRING_OR_COMMENT}|->|(?P<open>[(\[{{<])|(?P<close>[)\]}}>])")
@@ -29,12 +27,11 @@ def check_nesting(text: str, filename: str) -> None:
     for match in _BRACKET.finditer(text):
         if match.lastgroup == "close":
             depth = max(depth - 1, 0)
-        elif match.lastgroup == "open" and (depth := depth + 1) > MAX_NESTING:
+        elif match.lastgroup == "open" and (depth := depth + 1) > limits().nesting:
             at = match.start()
             line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
-            raise Error(
-                f"{filename}:{line}:{column}: error: brackets nest more than {MAX_NESTING} deep"
-            )
+            message = f"brackets nest more than {limits().nesting} deep"
+            raise Error(f"{filename}:{line}:{column}: error: {message}")
 
 
 def printable(filename: str) -> str:

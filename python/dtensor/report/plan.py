@@ -40,10 +40,11 @@ class Plan:
         None if the solver did not run, or did not minimise bytes."""
         self.flops: int = self._report["flops"]
         """The work in matrix products and convolutions, two for each multiply-add."""
-        self.collectives: list[Collective] = [
-            Collective.from_json(entry) for entry in self._report["collectives"]
-        ]
+        every = [Collective.from_json(entry) for entry in self._report["collectives"]]
+        self.collectives: list[Collective] = [op for op in every if op.times or op.times_known]
         """The communication ops, in program order."""
+        self.fallbacks: list[Collective] = [op for op in every if not (op.times or op.times_known)]
+        """Those that run only if a value is infinite, and that `bytes_sent` leaves out."""
         self.warnings: list[CompileWarning] = [
             each.as_warning() for each in warnings_among(self._diagnostics)
         ]

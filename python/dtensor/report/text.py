@@ -30,6 +30,9 @@ def plan_text(plan: Plan, peak_memory: int | None, *, several_meshes: bool) -> s
         lines += _table(rows[:_MAX_ROWS])
     if rest := rows[_MAX_ROWS:]:
         lines.append(f"  {len(rest):,} more rows send {total(rest):,} bytes; the JSON has them.")
+    if plan.fallbacks:
+        most = sum(op.bytes for op in plan.fallbacks)
+        lines.append(f"If a scale is infinite, {most:,} more bytes are sent each time it is used.")
     marks = {row.mark for row in rows}
     lines += [f"{mark} {meaning}" for mark, meaning in LEGEND.items() if mark in marks]
     return "\n".join([*lines, *map(str, plan.warnings)])

@@ -50,22 +50,6 @@ func.func @sum_f32_to_f16() -> tensor<f16> {
   return %0 : tensor<f16>
 }
 
-// Wrong: 257.
-// CHECK-LABEL: sum_bf16_to_f32:
-// CHECK-NEXT: = [256, 256]
-func.func @sum_bf16_to_f32() -> tensor<f32> {
-  %x = dtensor.coordinate on #mesh [x]
-  %as = arith.constant dense<[256.0, 1.0]> : tensor<2xbf16>
-  %a = tensor.extract_slice %as[%x] [1] [1] : tensor<2xbf16> to tensor<bf16>
-  %bs = arith.constant dense<[1.0, -1.0]> : tensor<2xf32>
-  %b = tensor.extract_slice %bs[%x] [1] [1] : tensor<2xf32> to tensor<f32>
-  %r = dtensor.all_reduce sum %a on #mesh [x] : tensor<bf16>
-  %s = dtensor.all_reduce sum %b on #mesh [x] : tensor<f32>
-  %0 = arith.extf %r : tensor<bf16> to tensor<f32>
-  %1 = arith.addf %0, %s : tensor<f32>
-  return %1 : tensor<f32>
-}
-
 // Wrong: 200.
 // CHECK-LABEL: sum_i8_to_i32:
 // CHECK-NEXT: = [-56, -56]

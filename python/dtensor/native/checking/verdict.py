@@ -65,5 +65,5 @@ def _notes_of(check_natively: Callable[[], None]) -> list[str]:
     try:
         check_natively()
     except Error as error:
-        return [line for line in str(error).splitlines() if line.startswith("note: ")]
+        return ["note: against dtensor's own reference:", str(error)]
     return ["note: no op can be named, since the step agrees with dtensor's own reference"]
