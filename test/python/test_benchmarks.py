@@ -194,7 +194,7 @@ def test_h100_marks_the_missed_targets(capsys, planned, sent, peak, verdict):
     table = TARGETS["gpt_tp"]
     theirs = h100.Counts(table["h100_bytes"], table["h100_peak_bytes"], 2, 10, 4 * 10**9)
     ours = h100.Counts(int(sent * theirs.bytes_sent), int(peak * theirs.peak_bytes), 2, 15, 10**9)
-    row = h100._row("gpt_tp", h100.Comparison(int(planned * theirs.bytes_sent), ours, theirs))
+    row = h100._row("gpt_tp", h100.Comparison(int(planned * theirs.bytes_sent), 1, ours, theirs))
     assert row["targets"] == verdict
     assert (row["kernels"], row["GB accessed"]) == ("15 / 10 (1.50)", "1.0 / 4.0 (0.25)")
     assert not capsys.readouterr().out
@@ -202,7 +202,7 @@ def test_h100_marks_the_missed_targets(capsys, planned, sent, peak, verdict):
 
 def test_h100_says_when_xla_no_longer_gives_its_table(capsys):
     counts = h100.Counts(1, 1, 1, 1, 1)
-    h100._row("cg", h100.Comparison(1, counts, counts))
+    h100._row("cg", h100.Comparison(1, 1, counts, counts))
     assert "h100.tsv is out of date: on cg" in capsys.readouterr().out
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from jax.sharding import PartitionSpec as P
 
 import dtensor
 from dtensor import _native
 
-from .differential.xla import run_blocks
+from .differential.xla import on_both_back_ends, run_blocks
 
 MESH = "#dtensor.mesh<x = 2>"
 

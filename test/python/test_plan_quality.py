@@ -45,7 +45,7 @@ LINEAR = {
     "quotient": lambda part, scale: (part / (1 / scale)).sum(1),
     "convolution": lambda part, scale: lax.conv(part[:, None], scale[:1, None], (1,), "VALID"),
     "masked": lambda part, scale: jnp.where(scale > 1, part, 0).sum(1),
-    "padded": lambda part, _: jnp.pad(part, 1).sum(1),
+    "padded": lambda part, _: jnp.pad(part, ((0, 0), (1, 1))).sum(1),
     "looked up": lambda part, _: part[:, np.array([3, 0])],
     "scattered": lambda part, _: jnp.zeros((30, 2)).at[:, np.arange(64) % 2].add(part),
 }
@@ -134,7 +134,8 @@ def test_the_predicted_peak_is_near_the_arena(name):
 
 def test_a_memory_limit_holds_for_the_arena_too():
     w = build("cnn_dp", "bench")
-    free = partitioned(w).plan(*w.abstract_args)
-    limit = arena_peak(free) - 1
-    assert free.peak_memory < limit
-    assert arena_peak(partitioned(w, memory_limit=limit).plan(*w.abstract_args)) <= limit
+    limit = partitioned(w).plan(*w.abstract_args).peak_memory
+    unconfirmed = partitioned(w, memory_limit=limit, confirm_memory=False).plan(*w.abstract_args)
+    assert unconfirmed.peak_memory <= limit < arena_peak(unconfirmed)
+    with pytest.raises(dtensor.Error, match=f"peak found is {arena_peak(unconfirmed):,} bytes"):
+        partitioned(w, memory_limit=limit).plan(*w.abstract_args)
