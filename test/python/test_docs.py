@@ -24,6 +24,7 @@ import sys
 import warnings
 from urllib.parse import unquote
 
+import jax
 import pytest
 
 from . import launch
@@ -72,7 +73,8 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{BIN}", prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(BIN.parent / "python"))
     monkeypatch.chdir(tmp_path)
-    with warnings.catch_warnings():
+    # A page may set a filter or a mesh for good, which the next must not inherit.
+    with warnings.catch_warnings(), jax.set_mesh(None):
         yield tmp_path
 
 
