@@ -222,7 +222,7 @@ Operation *dtensor::matchCommutativeOp(Block &body) {
 std::optional<Reduction> dtensor::matchStep(Operation *op, Value accumulator) {
   if (isa<arith::SubFOp, arith::SubIOp, complex::SubOp>(op) &&
       op->getOperand(0) == accumulator &&
-      isDefinedOn(Reduction::Sum, accumulator.getType()))
+      isDefinedOn(Reduction::Sum, getElementTypeOrSelf(accumulator)))
     return Reduction::Sum;
   return matchCombine(op);
 }

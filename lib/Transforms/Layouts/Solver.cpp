@@ -17,6 +17,11 @@ using namespace mlir::dtensor;
 /// The most times that each mesh axis is decided.
 static constexpr unsigned kMaxSweeps = 3;
 
+/// An operand that is gathered for one op has no variable to pay for its
+/// growth, so the op does. It pays a share, as such a copy is mostly
+/// short-lived.
+static constexpr double kOperandShare = 1.0 / 16;
+
 // All of these are in bytes sent.
 /// For leaving the present choice, so that ties change nothing.
 static constexpr double kChangeCost = 1.0 / 8192;
@@ -34,9 +39,9 @@ double Solver::getCost(const Variable &variable, unsigned number) const {
   // Repeating matrix work on every device would always send least.
   if (!model.isTimed() && choice.work > first.work)
     return INFINITY;
-  // An operand that is gathered for the op alone has no variable to pay for it.
-  double growth = std::max({0.0, choice.bytes - first.bytes,
-                            choice.operandBytes - first.operandBytes});
+  double growth =
+      std::max({0.0, choice.bytes - first.bytes,
+                kOperandShare * (choice.operandBytes - first.operandBytes)});
   double bytes = options.growthPrice * growth +
                  options.memoryPrice * choice.bytes +
                  (number == variable.current ? 0 : kChangeCost);
