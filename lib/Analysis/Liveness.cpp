@@ -47,7 +47,7 @@ public:
 private:
   struct Buffer {
     LiveRange range;
-    /// When the op that first writes it ends.
+    /// Until when the op that first writes it could still read the same memory.
     int64_t written;
   };
 
@@ -58,6 +58,8 @@ private:
   void share(Value value, Buffer *buffer);
   Buffer *overwrite(Value old, Value value, Operation *writer);
   void writeDirectly(Value value, int64_t lastReadOfTarget);
+  void writeBack(Operation *terminator, ArrayRef<Value> targets);
+  double getScratchBytes(OpResult result) const;
   void visitBlock(Block &block);
   void assignSlots(Operation *op);
   void visitRegionBlock(Block &block);
@@ -109,7 +111,7 @@ static bool isInterleaved(Value whole, const Sharding &split) {
 
 /// The bytes of the copies that the op of `result` works on while it runs. A
 /// collective moves runs of elements, and a contraction computes in `f32`.
-static double getScratchBytes(OpResult result) {
+double LivenessBuilder::getScratchBytes(OpResult result) const {
   Operation *op = result.getOwner();
   unsigned index = result.getResultNumber();
   auto pack = [](Value whole, const Sharding &split) {
@@ -119,6 +121,14 @@ static double getScratchBytes(OpResult result) {
     return pack(result, gather.getSplit(index));
   if (auto scatter = dyn_cast<ReduceScatterOp>(op))
     return pack(op->getOperand(index), scatter.getSplit(index));
+  // The packed copy takes the place of an operand that dies here.
+  if (Buffer *input =
+          isa<AllToAllOp>(op) ? bufferOf.lookup(op->getOperand(0)) : nullptr;
+      input && input->range.lifetime.bytes != 0 &&
+      input->range.lifetime.end <= timeline.getEnd(op))
+    return 0;
+  if (isa<AllToAllOp>(op))
+    return getTensorBytes(result.getType());
   double bytes = 0;
   if (isContraction(op))
     for (Type type : op->getOperandTypes())
@@ -164,9 +174,11 @@ static int64_t getStoredBytes(Value value) {
 
 LivenessBuilder::Buffer *LivenessBuilder::allocate(Value value,
                                                    Operation *writer) {
-  int64_t end = timeline.getEnd(writer);
+  int64_t begin = timeline.getBegin(writer), end = timeline.getEnd(writer);
+  // A branch may write one result while it has yet to read for another.
+  bool isBranch = isLoopOrBranch(writer) && !isLoop(writer);
   return &buffers.emplace_back(Buffer{
-      {value, {timeline.getBegin(writer), end, getStoredBytes(value)}}, end});
+      {value, {begin, end, getStoredBytes(value)}}, isBranch ? begin : end});
 }
 
 void LivenessBuilder::share(Value value, Buffer *buffer) {
@@ -200,13 +212,32 @@ void LivenessBuilder::writeDirectly(Value value, int64_t lastReadOfTarget) {
     buffer->range.lifetime.bytes = 0;
 }
 
+/// Writes each operand of `terminator` over its target, which is null if that
+/// holds nothing yet. Values that change places go by way of a copy.
+void LivenessBuilder::writeBack(Operation *terminator,
+                                ArrayRef<Value> targets) {
+  DenseSet<Value> overwritten(llvm::from_range, targets);
+  Value largest;
+  for (auto [value, target] :
+       llvm::zip_equal(terminator->getOperands(), targets)) {
+    if (value.getParentBlock() == terminator->getBlock())
+      writeDirectly(value, target ? lastReads.lookup(target) : 0);
+    if (target && value != target && overwritten.contains(value) &&
+        (!largest || getStoredBytes(value) > getStoredBytes(largest)))
+      largest = value;
+  }
+  if (largest)
+    allocate(largest, terminator);
+}
+
 void LivenessBuilder::visitResult(OpResult result) {
   Operation *op = result.getOwner();
   if (isView(op))
     return share(result, bufferOf.lookup(op->getOperand(0)));
   // Each op that starts from one of these fills its own memory.
-  if (fusion.isFused(op) || op->hasTrait<OpTrait::ConstantLike>() ||
-      isa<tensor::EmptyOp>(op) || matchSplat(result))
+  if (result.use_empty() || fusion.isFused(op) ||
+      op->hasTrait<OpTrait::ConstantLike>() || isa<tensor::EmptyOp>(op) ||
+      matchSplat(result))
     return;
   share(result, overwrite(getUpdated(result), result, op));
 }
@@ -234,13 +265,13 @@ void LivenessBuilder::visitRegionBlock(Block &block) {
   for (Value argument : block.getArguments())
     share(argument, &buffers.emplace_back(Buffer{{argument, {0, 0, 0}}, 0}));
   visitBlock(block);
-  // An `scf.for` has its counter first.
-  ValueRange yielded = block.getTerminator()->getOperands();
-  ValueRange old = ValueRange(block.getArguments()).take_back(yielded.size());
-  for (auto [index, value] : llvm::enumerate(yielded))
-    if (value.getParentBlock() == &block)
-      writeDirectly(value,
-                    index < old.size() ? lastReads.lookup(old[index]) : 0);
+  // An `scf.for` has its counter first, and a branch has no arguments.
+  Operation *terminator = block.getTerminator();
+  SmallVector<Value> targets(
+      ValueRange(block.getArguments()).take_back(terminator->getNumOperands()));
+  targets.insert(targets.begin(), terminator->getNumOperands() - targets.size(),
+                 nullptr);
+  writeBack(terminator, targets);
 }
 
 void LivenessBuilder::visitBlock(Block &block) {
@@ -271,11 +302,12 @@ LivenessBuilder::LivenessBuilder(func::FuncOp function)
   function.walk<WalkOrder::PostOrder, ReverseIterator>(
       [&](Operation *op) { findLastReads(op); });
   visitBlock(function.front());
-  for (auto [returned, donor] :
-       llvm::zip_equal(function.front().getTerminator()->getOperands(),
-                       getDonors(function)))
-    writeDirectly(returned,
-                  donor ? lastReads.lookup(function.getArgument(*donor)) : 0);
+  writeBack(function.front().getTerminator(),
+            llvm::map_to_vector(getDonors(function),
+                                [&](std::optional<unsigned> donor) -> Value {
+                                  return donor ? function.getArgument(*donor)
+                                               : nullptr;
+                                }));
 }
 
 SmallVector<LiveRange, 0> LivenessBuilder::getRanges() const {

@@ -132,8 +132,13 @@ static SmallVector<LinearSet, 2> getScalarSets(Operation *op,
   if (isa<arith::ExtFOp, arith::NegFOp, arith::ShLIOp, complex::ConjOp,
           complex::ImOp, complex::NegOp, complex::ReOp>(op))
     return {LinearSet{{0}}};
-  if (isa<arith::DivFOp>(op))
-    return {getScaled(op, 0, Scaling::Divides)};
+  // Programs often divide by zeros, and then select the other elements. So only
+  // a divisor that is one number is expected not to be zero.
+  if (isa<arith::DivFOp>(op)) {
+    LinearSet set = getScaled(op, 0, Scaling::Divides);
+    if (!set.riskyScale || isRepeated(lookThroughBody(op->getOperand(1))))
+      return {set};
+  }
   if (matchCombine(op) == Reduction::Prod)
     return {getScaled(op, 0, Scaling::Multiplies),
             getScaled(op, 1, Scaling::Multiplies)};

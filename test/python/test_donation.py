@@ -103,3 +103,10 @@ def test_a_key_with_no_annotation():
     keys = jax.random.split(jax.random.key(0), 16)
     plan = dtensor.jax.jit(fn, donate_argnums=0).plan(keys, jax.device_put(X, on("y")))
     assert plan.in_shardings[0] == plan.out_shardings[0]
+
+
+def test_an_array_of_ours_in_a_closure_warns():
+    x, mesh = np.ones((8, 8), np.float32), {"x": 2}
+    held = dtensor.jit(lambda u: u + 1, mesh=mesh, out_shardings=P("x"))(x)
+    with pytest.warns(dtensor.PlacementWarning, match="pass it as an argument"):
+        np.testing.assert_array_equal(dtensor.jit(lambda u: u + held, mesh=mesh)(x), 3 * x)

@@ -42,7 +42,7 @@ def test_a_reported_case_meets_its_cap(name):
 LINEAR = {
     "product": lambda part, scale: part @ scale[0],
     "weighted sum": lambda part, scale: (part * scale).sum(1),
-    "quotient": lambda part, scale: (part / (1 / scale)).sum(1),
+    "quotient": lambda part, scale: (part / (1 / scale.max())).sum(1),
     "convolution": lambda part, scale: lax.conv(part[:, None], scale[:1, None], (1,), "VALID"),
     "masked": lambda part, scale: jnp.where(scale > 1, part, 0).sum(1),
     "padded": lambda part, _: jnp.pad(part, ((0, 0), (1, 1))).sum(1),
@@ -82,6 +82,17 @@ def test_rolls_may_reach_past_a_neighbour():
         return [jnp.roll(u, shift, (0, 1)) for shift in (1, 3, 4, -5, 6, 11)]
 
     checked_plan(fn, {"x": 4, "y": 2}, P("x", "y"), P("x", "y"), numbers(12, 6))
+
+
+def test_a_mean_over_empty_classes_sends_what_its_plan_says():
+    def fn(members, x, w):
+        counts = members.sum(0)[:, None]
+        return jnp.where(counts > 0, members.T @ x / counts, 0) @ w
+
+    args = np.eye(16, dtype=np.float32)[np.arange(64) % 8], numbers(64, 256), numbers(256, 2)
+    step = dtensor.jit(fn, mesh={"x": 4}, in_shardings=(P("x"), P("x"), P()), out_shardings=P())
+    np.testing.assert_array_equal(step(*args), fn(*args))
+    assert step.last_bytes_sent == step.plan(*args).bytes_sent
 
 
 def both_plans(w):
@@ -129,6 +140,23 @@ def test_a_contrastive_loss_stays_split(dims):
 def test_the_predicted_peak_is_near_the_arena(name):
     w = build(name, "bench")
     plan = partitioned(w).plan(*w.abstract_args)
+    assert plan.peak_memory == pytest.approx(arena_peak(plan), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda u, v, k: lax.cond(k > 0, lambda: (u + v, v * 2), lambda: (u, v)),
+        lambda u, v, _: (v, u),
+        lambda u, v, k: lax.fori_loop(0, k, lambda _, pair: pair[::-1], (u, v)),
+        lambda u, v, _: (u * jnp.vdot(u, v), v),
+    ],
+    ids=["branch", "swap", "swap in a loop", "all to all"],
+)
+def test_the_predicted_peak_counts_the_copies_of_donated_state(fn):
+    specs = P("x", "y"), P("x", "y"), P()
+    step = dtensor.jit(fn, mesh={"x": 2, "y": 4}, in_shardings=specs, donate_argnums=(0, 1))
+    plan = step.plan(numbers(256, 256), numbers(256, 256), np.int32(1))
     assert plan.peak_memory == pytest.approx(arena_peak(plan), rel=0.1)
 
 

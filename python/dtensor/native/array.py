@@ -13,7 +13,9 @@ from jax.extend.core.primitives import convert_element_type_p
 from jax.interpreters.xla import canonicalize_dtype_handlers
 from numpy.typing import DTypeLike, NDArray
 
+from dtensor.diagnostics import PlacementWarning, warn_caller
 from dtensor.errors import Error
+from dtensor.frontend.jax_internals import at_top_level
 from dtensor.frontend.values import ValueType, as_bytes
 
 if TYPE_CHECKING:
@@ -188,7 +190,9 @@ class Array(jax.Array):
         return np.empty(0).__array_function__(function, (np.ndarray,), args, kwargs)
 
     def __jax_array__(self) -> jax.Array:
-        # The copy is a constant of whatever JAX may be tracing.
+        if not at_top_level():
+            message = "a dtensor.Array is gathered to the host, to be a constant of what JAX traces"
+            warn_caller(PlacementWarning(f"{message}; pass it as an argument"))
         with jax.core.eval_context():
             value: jax.Array = jax.device_put(np.asarray(self))
             if self.weak_type:
