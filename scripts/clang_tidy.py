@@ -10,6 +10,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from collections import defaultdict
@@ -22,6 +23,14 @@ from checkout import BUILD, JOBS, ROOT, cpp_files
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dtensor" / "clang-tidy"
 COMMAND = ("clang-tidy", "--quiet", "--warnings-as-errors=*", "-p", str(BUILD))
 PRECOMPILED_SUFFIXES = (".pch", ".gch")
+BATCH_SIZE = 12
+"""Loading MLIR's headers takes most of a run, so this many sources share one."""
+USING_NAMESPACE = re.compile(r"^using namespace .*", re.MULTILINE)
+DECLARED = re.compile(
+    r"^(?:struct|class|enum class|using) (?!namespace)(\w+)"
+    r"|^(?:static|int) [^=(;]*?(\w+)(?:\(|\[\]| =|;)",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,10 @@ class Source:
 
     path: Path
     stamp: Path | None
+    setting: tuple[str, ...]
+    """Its flags, its configurations and its `using namespace` lines."""
+    names: set[str]
+    """What it declares at file scope."""
     """None if Ninja does not know the includes, so that no result can be recorded."""
 
 
@@ -85,24 +98,51 @@ def find_sources() -> list[Source]:
     inputs = recorded_inputs()
     sources = []
     for path, commands in sorted(compile_commands().items()):
-        stamp = None
+        stamp, text = None, path.read_text()
+        candidates = (folder / ".clang-tidy" for folder in path.parents)
+        configs = {c for c in candidates if c.is_relative_to(ROOT) and c.exists()}
         if path in inputs and all(file.exists() for file in inputs[path]):
-            configs = (folder / ".clang-tidy" for folder in path.parents)
-            files = inputs[path] | {c for c in configs if c.is_relative_to(ROOT) and c.exists()}
-            key = [*version, *COMMAND, *commands, *map(file_digest, sorted(files))]
+            key = [*version, *COMMAND, *commands, *map(file_digest, sorted(inputs[path] | configs))]
             stamp = CACHE / digest("\0".join(key).encode())
-        sources.append(Source(path, stamp))
+        flags = (command.partition(" -o ")[0] for command in commands)
+        setting = (*flags, *map(str, sorted(configs)), *USING_NAMESPACE.findall(text))
+        names = {first or second for first, second in DECLARED.findall(text)}
+        sources.append(Source(path, stamp, setting, names))
     return sources
 
 
-def check(source: Source) -> bool:
-    """Runs clang-tidy on one source, prints its findings, and records a clean result."""
-    result = subprocess.run([*COMMAND, source.path], capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        print(f"{source.path.relative_to(ROOT)}:\n{result.stdout}{result.stderr}", flush=True)
-    elif source.stamp:
-        source.stamp.touch()
-    return result.returncode == 0
+def form_batches(sources: list[Source]) -> list[list[Source]]:
+    """Groups the sources that can be read as one translation unit. The largest comes first."""
+    batches: list[list[Source]] = []
+    for source in sources:
+        for batch in batches:
+            if len(batch) < BATCH_SIZE and all(
+                other.setting == source.setting and other.names.isdisjoint(source.names)
+                for other in batch
+            ):
+                batch.append(source)
+                break
+        else:
+            batches.append([source])
+    return sorted(batches, key=len, reverse=True)
+
+
+def check(batch: list[Source]) -> bool:
+    """Runs clang-tidy, prints its findings, and records the sources that are clean."""
+    first, *others = batch
+    flags = [flag for each in others for flag in ("-Xclang", "-include", "-Xclang", each.path)]
+    command = [*COMMAND, *(f"--extra-arg={flag}" for flag in flags), first.path]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode == 0:
+        for stamp in filter(None, (source.stamp for source in batch)):
+            stamp.touch()
+        return True
+    if not others:
+        print(f"{first.path.relative_to(ROOT)}:\n{result.stdout}{result.stderr}", flush=True)
+        return False
+    # The sources may only clash with each other, so a finding counts when one is alone.
+    halves = check(batch[: len(batch) // 2]), check(batch[len(batch) // 2 :])
+    return all(halves)
 
 
 def main() -> int:
@@ -114,7 +154,7 @@ def main() -> int:
     stale = [source for source in sources if not (source.stamp and source.stamp.exists())]
     print(f"{len(stale)} to check, {len(sources) - len(stale)} known to be clean", flush=True)
     with ThreadPoolExecutor(JOBS) as pool:
-        clean = list(pool.map(check, stale))
+        clean = list(pool.map(check, form_batches(stale)))
     return 0 if all(clean) else 1
 
 

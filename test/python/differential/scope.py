@@ -90,6 +90,6 @@ def fit(results, like):
     x = jax.tree.leaves(results)[0]
     x = (x if jnp.iscomplexobj(like) else x.real).astype(like.dtype)
     if x.ndim != like.ndim:
-        return like + x.sum().astype(like.dtype)
+        return like + tame(x).sum().astype(like.dtype)
     edges = [(0, wanted - size, 0) for size, wanted in zip(x.shape, like.shape, strict=True)]
     return x if x.shape == like.shape else lax.pad(x, jnp.ones((), x.dtype), edges)
