@@ -141,3 +141,18 @@ def test_a_slice_that_a_device_does_not_need_may_start_out_of_bounds():
     )
     for back_end, got in on_both_back_ends(step, *args).items():
         np.testing.assert_array_equal(got, np.where(args[0] == 11, 101, args[0]), back_end)
+
+
+def test_a_stencil_does_not_read_what_it_has_just_written():
+    """XLA's CPU compiler updates a slice of a temporary in place, even if it reads it shifted."""
+    x = np.arange(72, dtype=np.int16).reshape(24, 3) % 5
+    want = x.copy()
+    want[1:23, 1:] = 2 * x[:22, 1:] + 3 * x[1:23, :2] + x[:22, :2]
+    step = dtensor.jit(
+        lambda a: a.at[1:23, 1:].set(2 * a[:22, 1:] + 3 * a[1:23, :2] + a[:22, :2]),
+        mesh={"x": 7},
+        in_shardings=P("x"),
+        out_shardings=P(),
+    )
+    for back_end, got in on_both_back_ends(step, x).items():
+        np.testing.assert_array_equal(got, want, back_end)

@@ -352,6 +352,24 @@ Value HloBuilder::createCrop(Value tensor, ArrayRef<int64_t> shape) {
                      }));
 }
 
+/// Whether a static slice of `tensor` reads some of `box`, but shifted.
+static bool isReadShifted(Value tensor, ArrayRef<Span> box) {
+  return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
+    if (user->getName().getStringRef() != "stablehlo.slice")
+      return false;
+    ArrayRef<int64_t> starts =
+        user->getAttrOfType<DenseI64ArrayAttr>("start_indices");
+    ArrayRef<int64_t> limits =
+        user->getAttrOfType<DenseI64ArrayAttr>("limit_indices");
+    bool overlaps = true, isShifted = false;
+    for (auto [span, start, limit] : llvm::zip_equal(box, starts, limits)) {
+      overlaps &= start < span.constant + span.size && span.constant < limit;
+      isShifted |= start != span.constant;
+    }
+    return overlaps && isShifted;
+  });
+}
+
 Value HloBuilder::createUpdate(Value tensor, Value update,
                                ArrayRef<Span> spans) {
   update = createReverse(update, spans);
@@ -362,25 +380,34 @@ Value HloBuilder::createUpdate(Value tensor, Value update,
     box.push_back({span.getReach(), 1, span.getLowest(), span.dynamic});
   }
 
-  // An update of a constant at a static place is a pad.
-  Type element = getElementTypeOrSelf(tensor);
-  if (Attribute fill = matchConstant(tensor);
-      fill && llvm::none_of(spans, isDynamic)) {
+  auto spreadOver = [&](Value old) {
+    Value isNew =
+        createPad(createInteger(1, getTensorType(update).clone(getI1Type())),
+                  createInteger(0, getI1Type()), gaps);
+    Value spread =
+        createPad(update, createNumber(0, getElementTypeOrSelf(tensor)), gaps);
+    return createSelect(isNew, spread, old);
+  };
+
+  // An update of a constant at a static place is a pad. So is that of a
+  // stencil, which XLA's CPU compiler would write in place while it still reads
+  // there.
+  Attribute fill = matchConstant(tensor);
+  if (llvm::none_of(spans, isDynamic) && (fill || isReadShifted(tensor, box))) {
     for (auto [dim, span, size] : llvm::enumerate(box, getShape(tensor))) {
       gaps.low[dim] = span.constant;
       gaps.high[dim] = size - span.constant - span.size;
     }
-    return createPad(update, createConstant(fill, convertType(element)), gaps);
+    if (!fill)
+      return spreadOver(tensor);
+    return createPad(
+        update, createConstant(fill, convertType(getElementTypeOrSelf(tensor))),
+        gaps);
   }
 
   // StableHLO updates only whole boxes, so the gaps get their old elements.
-  if (llvm::sum_of(gaps.interior) != 0) {
-    Value isNew =
-        createPad(createInteger(1, getTensorType(update).clone(getI1Type())),
-                  createInteger(0, getI1Type()), gaps);
-    Value spread = createPad(update, createNumber(0, element), gaps);
-    update = createSelect(isNew, spread, createSlice(tensor, box));
-  }
+  if (llvm::sum_of(gaps.interior) != 0)
+    update = spreadOver(createSlice(tensor, box));
   if (update.getType() == tensor.getType())
     return update;
   SmallVector<Value> operands{tensor, update};
