@@ -3,9 +3,6 @@ import os
 import jax
 import pytest
 
-# XLA's optimiser would take most of the time of the tests, and of the programs that they start.
-os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
-
 # dtensor needs no JAX devices. These are for the tests that hand it a concrete Mesh.
 jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 8)

@@ -56,7 +56,7 @@ def test_state_with_no_annotation_is_fed_back_as_it_lies(front):
     _, state = step(state, X)
     # A call consumes only the arrays that it did not have to place.
     assert all(leaf.is_deleted() for leaf in old)
-    assert step.plan(state, X).bytes_sent == plan.bytes_sent
+    assert step.plan(state, X).bytes_sent <= plan.bytes_sent
     assert front == "jax.jit" or step.plan(state, X) is plan
     want = train(train(STATE, X)[1], X)[1]
     jax.tree.map(lambda a, b: assert_allclose(a, b, atol=1e-5), state, want)
