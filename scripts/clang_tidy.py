@@ -131,7 +131,7 @@ def check(batch: list[Source]) -> bool:
     """Runs clang-tidy, prints its findings, and records the sources that are clean."""
     first, *others = batch
     flags = [flag for each in others for flag in ("-Xclang", "-include", "-Xclang", each.path)]
-    command = [*COMMAND, *(f"--extra-arg={flag}" for flag in flags), first.path]
+    command = [*COMMAND, *(f"--extra-arg={flag}" for flag in flags), str(first.path)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode == 0:
         for stamp in filter(None, (source.stamp for source in batch)):
