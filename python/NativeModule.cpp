@@ -167,6 +167,11 @@ static void bindProgram(nb::module_ &module) {
           },
           "transport"_a = "threads", "target"_a = "", WithoutGil());
 
+  module.def("machine_presets", [] {
+    std::string json;
+    dtensorGetMachinePresets(assignText, &json);
+    return json;
+  });
   module.def("limits", [] {
     std::string json;
     dtensorGetLimits(assignText, &json);

@@ -35,6 +35,10 @@ const char *dtensorGetError(void);
 /// `inlined_ops`, `devices` and `nesting`.
 void dtensorGetLimits(DTensorStringCallback callback, void *context);
 
+/// Gives the presets of machines as a JSON list. Each has a `name` and `facts`,
+/// and each of those the `key` of a setting, its `value` and its `source`.
+void dtensorGetMachinePresets(DTensorStringCallback callback, void *context);
+
 /// Parses a `#dtensor.mesh` or a `#dtensor.layout`, and gives its `mesh` and
 /// its `layout` as JSON, in the form that the report has for them.
 bool dtensorDescribeAttribute(const char *text, size_t size,
@@ -65,7 +69,7 @@ void dtensorProgramGetRemarks(DTensorProgram *program,
 bool dtensorProgramGetDiagnostics(DTensorProgram *program,
                                   DTensorStringCallback callback,
                                   void *context);
-/// Gives the collectives, bytes and flops as JSON.
+/// Gives the collectives, bytes and flops as JSON, and on a machine the time.
 bool dtensorProgramGetReport(DTensorProgram *program,
                              DTensorStringCallback callback, void *context);
 /// Predicts the most bytes that a device holds.

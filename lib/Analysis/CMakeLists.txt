@@ -5,11 +5,14 @@ add_dtensor_library(DTensorAnalysis
   Fusion.cpp
   Liveness.cpp
   Lockstep.cpp
+  Machine.cpp
+  MachinePresets.cpp
   Memory.cpp
   MeshAssignment.cpp
   PartialSums.cpp
   Ranks.cpp
   Report.cpp
   ReportFormats.cpp
+  Time.cpp
   Uniformity.cpp
   LINK DTensorExpanders)

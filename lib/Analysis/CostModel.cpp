@@ -6,9 +6,8 @@
 
 #include "dtensor/Analysis/CostModel.h"
 #include "dtensor/Analysis/Frequency.h"
+#include "dtensor/Analysis/Time.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-
-#include <cmath>
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -27,46 +26,15 @@ double dtensor::getLocalBytes(Type type, const Sharding &sharding) {
   return bytes;
 }
 
-static double lookUp(const llvm::StringMap<double> &values, StringRef axis) {
-  return values.lookup(values.contains(axis) ? axis : "");
-}
-
-LogicalResult Machine::verifyFor(Operation *op, MeshAttr mesh) const {
-  if (flopsPerSecond == 0 && bytesPerSecond.empty() && latencies.empty())
-    return success();
-  if (!std::isfinite(flopsPerSecond) || flopsPerSecond <= 0)
-    return emitError(op->getLoc(),
-                     "a model of the machine needs a positive device-flops");
-  for (StringAttr axis : mesh.getAxisNames())
-    if (lookUp(bytesPerSecond, axis) == 0)
-      return emitError(
-                 op->getLoc(),
-                 "a model of the machine needs a positive bandwidth for axis ")
-             << axis;
-  return success();
-}
-
-LogicalResult Machine::verifyAxes(Operation *op,
-                                  ArrayRef<MeshAttr> meshes) const {
-  for (StringRef axis :
-       llvm::concat<StringRef>(bytesPerSecond.keys(), latencies.keys()))
-    if (!axis.empty() && llvm::none_of(meshes, [&](MeshAttr mesh) {
-          return llvm::is_contained(mesh.getAxisNames(), axis);
-        }))
-      return emitError(op->getLoc(), "the model of the machine has an axis '")
-             << axis << "', which no mesh has";
-  return success();
-}
-
-CostModel::CostModel(MeshAttr mesh, const Machine &machine)
-    : numDevices(mesh.getNumDevices()), flopsPerSecond(machine.flopsPerSecond) {
-
-  for (StringAttr axis : mesh.getAxisNames()) {
-    byteCosts.push_back(isTimed() ? 1 / lookUp(machine.bytesPerSecond, axis)
-                                  : 1);
-    startCosts.push_back(kCollectiveCost * byteCosts.back() +
-                         (isTimed() ? lookUp(machine.latencies, axis) : 0));
-  }
+CostModel::CostModel(MeshAttr mesh, Machine given)
+    : mesh(mesh), machine(std::move(given)) {
+  double fastest = 0;
+  if (isTimed())
+    for (Axis axis : mesh.getAllAxes())
+      fastest = std::max(
+          fastest,
+          links.get(machine, mesh, axis, /*isRing=*/true).bytesPerSecond);
+  byteCost = fastest == 0 ? 1 : 1 / fastest;
 }
 
 CostModel::LayoutId CostModel::intern(const Layout &layout) {
@@ -78,13 +46,20 @@ CostModel::LayoutId CostModel::intern(const Layout &layout) {
   return ids.emplace(hash, layouts.size() - 1)->second;
 }
 
-double CostModel::getExchangeCost(double bytes, ArrayRef<Axis> axes) const {
-  double slowest = 0, start = 0;
-  for (Axis axis : axes) {
-    slowest = std::max(slowest, byteCosts[axis.meshAxis]);
-    start = std::max(start, startCosts[axis.meshAxis]);
-  }
-  return bytes * slowest + start;
+double CostModel::getExchangeCost(double bytes, ArrayRef<Axis> axes,
+                                  bool isRing) {
+  if (axes.empty())
+    return 0;
+  return kCollectiveCost * byteCost +
+         (isTimed() ? links.get(machine, mesh, axes, isRing).getSeconds(bytes)
+                    : bytes);
+}
+
+double CostModel::getWorkCost(Operation *op, double flops) const {
+  if (!isTimed() || flops == 0)
+    return 0;
+  auto [kind, type] = classifyWork(op);
+  return flops / machine.getRate(kind, type);
 }
 
 /// The axes along which a step between the two moves data.
@@ -129,8 +104,10 @@ CostModel::Price CostModel::getPrice(ArrayRef<int64_t> shape,
       AxisList axes = getMovedAxes(*current, step.result);
       if (axes.empty())
         axes = step.result.getSplitAxes();
-      double start = getExchangeCost(0, axes);
-      price.perByte += (getExchangeCost(sent, axes) - start) / numElements;
+      bool isRing = step.kind != Kind::AllToAll && step.kind != Kind::Permute;
+      double start = getExchangeCost(0, axes, isRing);
+      price.perByte +=
+          (getExchangeCost(sent, axes, isRing) - start) / numElements;
       price.fixed += start;
     } else if (step.kind == Kind::Unreduce) {
       price.fixed += kUnreduceCost * getByteCost();
@@ -156,7 +133,7 @@ double CostModel::getRelayoutCost(RankedTensorType type, LayoutId from,
     auto [entry, isNew] = evenPrices.try_emplace({from, to});
     if (isNew)
       entry->second =
-          getPrice(Shape(type.getRank(), numDevices), source, target);
+          getPrice(Shape(type.getRank(), mesh.getNumDevices()), source, target);
     price = entry->second;
   } else {
     price = getPrice(type.getShape(), source, target);

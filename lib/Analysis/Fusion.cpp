@@ -54,6 +54,12 @@ AffineMap dtensor::getCopyMap(Operation *op) {
   return maps[*input].compose(inversePermutation(maps.back()));
 }
 
+bool dtensor::isReindexing(Operation *op) {
+  return isa<AllScatterOp, BarrierOp, tensor::CastOp, tensor::CollapseShapeOp,
+             tensor::ExpandShapeOp, tensor::ExtractSliceOp, tensor::ReshapeOp>(
+      op);
+}
+
 bool dtensor::readsElements(OpOperand &use) {
   auto structured = dyn_cast<LinalgOp>(use.getOwner());
   if (!structured)

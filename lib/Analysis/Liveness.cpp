@@ -78,13 +78,6 @@ private:
 };
 } // namespace
 
-/// Whether the result of `op` is only another way to index its first operand.
-static bool isView(Operation *op) {
-  return isa<AllScatterOp, BarrierOp, tensor::CastOp, tensor::CollapseShapeOp,
-             tensor::ExpandShapeOp, tensor::ExtractSliceOp, tensor::ReshapeOp>(
-      op);
-}
-
 /// The operand that `result` is an update of, if any.
 static Value getUpdated(OpResult result) {
   Operation *op = result.getOwner();
@@ -154,7 +147,7 @@ void LivenessBuilder::findLastReads(Operation *op) {
         continue;
       int64_t end = getReadEnd(use);
       bool isInlined = fusion.isInlined(use);
-      if (isa<OpResult>(value) && (isInlined || isView(op)))
+      if (isa<OpResult>(value) && (isInlined || isReindexing(op)))
         reaches[op] = std::max(reaches[op], end);
       if (!isInlined)
         lastReads[value] = std::max(lastReads[value], end);
@@ -206,7 +199,7 @@ void LivenessBuilder::writeDirectly(Value value, int64_t lastReadOfTarget) {
   Buffer *buffer = bufferOf.lookup(value);
   Operation *op = value.getDefiningOp();
   // These collectives write a stack of blocks, of which the value is a view.
-  if (buffer && op && !isView(op) &&
+  if (buffer && op && !isReindexing(op) &&
       !isa<AllGatherOp, AllToAllOp, ReduceScatterOp>(op) &&
       lastReadOfTarget <= buffer->written &&
       buffer->range.lifetime.bytes == getStoredBytes(value))
@@ -233,7 +226,7 @@ void LivenessBuilder::writeBack(Operation *terminator,
 
 void LivenessBuilder::visitResult(OpResult result) {
   Operation *op = result.getOwner();
-  if (isView(op))
+  if (isReindexing(op))
     return share(result, bufferOf.lookup(op->getOperand(0)));
   // Each op that starts from one of these fills its own memory.
   if (result.use_empty() || fusion.isFused(op) ||

@@ -7,8 +7,8 @@
 #include "dtensor/Analysis/Report.h"
 
 #include "dtensor/Analysis/Ranks.h"
+#include "dtensor/Analysis/Time.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
-#include "dtensor/Dialect/DTensor/SpmdExpander.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
@@ -110,13 +110,10 @@ double Report::getFlops() const {
   for (func::FuncOp function : functions) {
     double flops = 0;
     function.walk<WalkOrder::PreOrder>([&](Operation *op) {
-      // Most ops are of this kind, and their rules take time to make.
-      if (auto structured = dyn_cast<linalg::LinalgOp>(op);
-          structured && structured.getNumReductionLoops() == 0)
-        return WalkResult::skip();
-      if (std::optional<OpRule> rule = findRule(op); rule && rule->isHeavy)
-        flops += rule->getFlops() * getFrequency(op).times;
-      return WalkResult::advance();
+      if (double own = getMatrixFlops(op); own != 0)
+        flops += own * getFrequency(op).times;
+      return isa<linalg::LinalgOp>(op) ? WalkResult::skip()
+                                       : WalkResult::advance();
     });
     devices.add(function, flops);
   }

@@ -4,16 +4,20 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "dtensor/Analysis/Fusion.h"
 #include "dtensor/Analysis/Report.h"
+#include "dtensor/Analysis/Time.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
+#include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
+#include <map>
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -138,6 +142,38 @@ json::Value dtensor::toJSON(LayoutAttr attr) {
       {"spec", describeSpec(attr)}};
 }
 
+/// The position of the argument that `value` is only a piece or another form
+/// of, as a layer's weight is when it is sliced from a stack and cast.
+static std::optional<int64_t> findArgument(Value value) {
+  while (auto result = dyn_cast<OpResult>(value)) {
+    Operation *op = result.getOwner();
+    auto structured = dyn_cast<linalg::LinalgOp>(op);
+    if (isa<CollectiveOpInterface>(op))
+      value = op->getOperand(result.getResultNumber());
+    else if (isReindexing(op) ||
+             (structured && structured.getNumDpsInputs() == 1 &&
+              llvm::all_of(
+                  structured.getBlock()->without_terminator(),
+                  [](Operation &each) { return isa<CastOpInterface>(each); })))
+      value = op->getOperand(0);
+    else
+      return std::nullopt;
+  }
+  auto function = dyn_cast<func::FuncOp>(value.getParentBlock()->getParentOp());
+  if (!function || !value.getParentBlock()->isEntryBlock())
+    return std::nullopt;
+  unsigned position = cast<BlockArgument>(value).getArgNumber();
+  auto index = function.getArgAttrOfType<IntegerAttr>(
+      position, DTensorDialect::kIndexAttr);
+  return index ? index.getInt() : position;
+}
+
+/// The outermost name in `loc`, which JAX makes of the scopes round an op.
+static json::Value getScope(Location loc) {
+  auto named = dyn_cast<NameLoc>(loc);
+  return named ? json::Value(toText(named.getName())) : nullptr;
+}
+
 static json::Value describeCollective(const Report::Collective &collective,
                                       ArrayRef<func::FuncOp> functions) {
   Operation *op = collective.op;
@@ -148,6 +184,8 @@ static json::Value describeCollective(const Report::Collective &collective,
     parts.push_back(withLocation(
         json::Object{{"type", llvm::formatv("{0}", type).str()},
                      {"bytes", toCount(getBytes(collective, index))},
+                     {"argument", findArgument(op->getOperand(index))},
+                     {"scope", getScope(getOperandLoc(op, index))},
                      {"reason", toText(reason.getWhy())},
                      {"before", toJSON(reason.getFrom())},
                      {"after", toJSON(reason.getTo())}},
@@ -205,6 +243,74 @@ static json::Value describeOpaque(OpaqueOp op) {
                       op.getLoc());
 }
 
+/// What a plan does to fit its memory limit.
+static json::Value describeLevers(ArrayRef<func::FuncOp> functions) {
+  json::Array chunks;
+  std::map<StringRef, int64_t> recomputed;
+  std::optional<double> price;
+  for (func::FuncOp function : functions) {
+    if (auto attr = function->getAttrOfType<FloatAttr>(
+            DTensorDialect::kMemoryPriceAttr))
+      price = attr.getValueAsDouble();
+    function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      auto record =
+          op->getAttrOfType<DictionaryAttr>(DTensorDialect::kChunkedAttr);
+      if (record && isLoop(op)) {
+        json::Object entry{
+            {"count", toCount(getRegionFrequency(&op->getRegion(0)).times)}};
+        for (StringRef key : {"argument", "dim"}) {
+          auto number = record.getAs<IntegerAttr>(key);
+          entry[key] = number ? json::Value(number.getInt()) : nullptr;
+        }
+        chunks.push_back(withLocation(std::move(entry), op->getLoc()));
+      }
+      if (!op->hasAttr(DTensorDialect::kRecomputedAttr) &&
+          !op->hasAttr(DTensorDialect::kRepeatAttr))
+        return;
+      bool isHeavy = getMatrixFlops(op) != 0;
+      if (isLoop(op) || (isHeavy && isa<OpaqueOp>(op)))
+        ++recomputed["attention"];
+      else if (isHeavy)
+        ++recomputed["products"];
+      else if (isa<CollectiveOpInterface>(op))
+        ++recomputed["collectives"];
+      else if (isa<linalg::LinalgOp>(op))
+        ++recomputed["others"];
+    });
+  }
+  json::Object counts;
+  for (auto [kind, count] : recomputed)
+    counts[kind] = count;
+  return json::Object{{"chunks", std::move(chunks)},
+                      {"recomputed", std::move(counts)},
+                      {"memory_price", price}};
+}
+
+json::Value dtensor::describeAnnotations(func::FuncOp function) {
+  json::Array all;
+  auto add = [&](StringRef role, StringRef prefix, size_t index,
+                 LayoutAttr layout, Location loc) {
+    if (layout)
+      all.push_back(
+          withLocation(json::Object{{"role", role},
+                                    {"index", index},
+                                    {"key", (prefix + Twine(index)).str()},
+                                    {"layout", describe(layout)}},
+                       loc));
+  };
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    add("argument", "a", index, getArgLayout(function, index),
+        function.getLoc());
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    add("result", "r", index, getResultLayout(function, index),
+        function.getLoc());
+  size_t numPins = 0;
+  function.walk([&](LayoutOp op) {
+    add("constraint", "c", numPins++, op.getLayout(), op.getLoc());
+  });
+  return all;
+}
+
 json::Value dtensor::toJSON(const Report &report) {
   json::Array collectives, meshes, opaque, tensors;
   for (const Report::Collective &collective : report.collectives)
@@ -224,9 +330,38 @@ json::Value dtensor::toJSON(const Report &report) {
                                           : nullptr},
                       {"flops", toCount(report.getFlops())},
                       {"collectives", std::move(collectives)},
+                      {"levers", describeLevers(report.functions)},
                       {"meshes", std::move(meshes)},
                       {"opaque", std::move(opaque)},
                       {"tensors", std::move(tensors)}};
+}
+
+static json::Value describeSpans(ArrayRef<Schedule::Span> spans) {
+  json::Array all;
+  for (const auto &[op, start, seconds, body] : spans) {
+    StringRef kind = isa<CollectiveOpInterface>(op) ? "collective"
+                     : body.empty()                 ? "kernel"
+                                                    : "region";
+    all.push_back(withLocation(json::Object{{"kind", kind},
+                                            {"op", getKind(op)},
+                                            {"start", start},
+                                            {"seconds", seconds},
+                                            {"body", describeSpans(body)}},
+                               op->getLoc()));
+  }
+  return all;
+}
+
+json::Value dtensor::toJSON(const Schedule &schedule) {
+  const TimeSplit &time = schedule.time;
+  double seconds = time.getTotal();
+  return json::Object{{"seconds", seconds},
+                      {"compute", time.compute},
+                      {"memory", time.memory},
+                      {"communication", time.communication},
+                      {"utilization", seconds == 0 ? 0 : time.ideal / seconds},
+                      {"is_exact", schedule.isExact},
+                      {"timeline", describeSpans(schedule.spans)}};
 }
 
 //===----------------------------------------------------------------------===//

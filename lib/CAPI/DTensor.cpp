@@ -6,6 +6,7 @@
 
 #include "dtensor-c/DTensor.h"
 
+#include "dtensor/Analysis/Machine.h"
 #include "dtensor/Analysis/Report.h"
 #include "dtensor/Driver/Compiler.h"
 #include "dtensor/Runner/Check.h"
@@ -123,6 +124,18 @@ void dtensorGetLimits(DTensorStringCallback callback, void *context) {
                            {"devices", mlir::dtensor::MeshAttr::kMaxDevices},
                            {"nesting", limits::kNesting}},
         callback, context);
+}
+
+void dtensorGetMachinePresets(DTensorStringCallback callback, void *context) {
+  using llvm::json::Object;
+  llvm::json::Array presets;
+  for (const auto &[name, facts] : mlir::dtensor::getMachinePresets()) {
+    llvm::json::Array all;
+    for (auto [key, value, source] : facts)
+      all.push_back(Object{{"key", key}, {"value", value}, {"source", source}});
+    presets.push_back(Object{{"name", name}, {"facts", std::move(all)}});
+  }
+  print(std::move(presets), callback, context);
 }
 
 bool dtensorDescribeAttribute(const char *text, size_t size,

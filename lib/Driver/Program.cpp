@@ -10,6 +10,7 @@
 #include "Signature.h"
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
+#include "dtensor/Analysis/Time.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
@@ -148,10 +149,25 @@ FailureOr<SmallVector<func::FuncOp>> Program::findFunctions(ModuleOp module,
 
 llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
   FailureOr<SmallVector<func::FuncOp>> functions;
-  if (llvm::Error error =
-          diagnose([&] { return functions = findFunctions(*local, entry); }))
+  FailureOr<Machine> machine;
+  auto prepare = [&]() -> LogicalResult {
+    functions = findFunctions(*local, entry);
+    machine =
+        Machine::parse(partitionOptions.getMachineSettings(), local->getLoc());
+    if (failed(functions) || failed(machine))
+      return failure();
+    MeshAttr mesh = getOwnMesh(functions->front());
+    return mesh ? machine->verifyFor(functions->front(), mesh) : success();
+  };
+  if (llvm::Error error = diagnose(prepare))
     return error;
-  return toJSON(Report(*functions));
+  llvm::json::Value report = toJSON(Report(*functions));
+  std::optional<Schedule> schedule = Schedule::get(*functions, *machine);
+  (*report.getAsObject())["time"] = schedule ? toJSON(*schedule) : nullptr;
+  if (auto source = global->lookupSymbol<func::FuncOp>(
+          getProgramName(functions->front())))
+    (*report.getAsObject())["annotations"] = describeAnnotations(source);
+  return report;
 }
 
 llvm::Expected<OwningOpRef<ModuleOp>> Program::getStableHLO(StringRef entry) {

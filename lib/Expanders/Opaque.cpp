@@ -38,6 +38,9 @@ static OpaqueOp createCopy(LocalOp &local) {
   copy.removeDimsAttr();
   copy.removeSummedAttr();
   copy.removeWholeAttr();
+  copy.removeBatchAttr();
+  if (copy.getAttentionFlops() && local.rule.isHeavy)
+    copy.setAttentionFlops(APFloat(local.rule.getFlops(local.split)));
   copy.removeDeviceAttr();
   copy.setLayoutsAttr(ArrayAttr::get(mesh.getContext(), layouts));
   return copy;
@@ -112,9 +115,11 @@ struct OpaqueExpander : RuleExpander<OpaqueExpander, OpaqueOp> {
       rule.addFactor(size, isListed(op.getWhole()) ? FactorKind::Whole : kind);
       rule.factors.back().needsEvenSplit = true;
     }
-    // A kernel's work is unknown, but is taken to be too much to repeat.
+    // Even where a kernel's work is unknown, it is too much to repeat.
     rule.isHeavy = true;
-    rule.flopsPerPoint = 0;
+    FloatAttr flops = op.getAttentionFlopsAttr();
+    rule.flopsPerPoint =
+        flops ? flops.getValueAsDouble() / rule.getNumPoints() : 0;
     return rule;
   }
 

@@ -7,6 +7,7 @@
 #include "dtensor/Pipelines/Pipelines.h"
 
 #include "NestingPasses.h"
+#include "dtensor/Analysis/Machine.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Conversion/Passes.h"
 #include "dtensor/Transforms/Passes.h"
@@ -23,6 +24,10 @@
 
 using namespace mlir;
 using namespace mlir::dtensor;
+
+SmallVector<std::string> PartitionOptions::getMachineSettings() const {
+  return joinMachineOptions(machine, deviceFlops, bandwidth, latency);
+}
 
 /// What every pipeline starts with, as any may be the first to see a program.
 static void addInlining(OpPassManager &pm) {
@@ -81,6 +86,9 @@ void dtensor::buildExpansionPipeline(OpPassManager &pm) {
 static void addGlobalPreparation(OpPassManager &pm,
                                  const PartitionOptions &options) {
   pm.addPass(createImportShard());
+  if (!options.mesh.empty() || !options.leaveOpen.empty())
+    pm.addPass(createReannotate(
+        {llvm::to_vector(options.mesh), llvm::to_vector(options.leaveOpen)}));
   pm.addPass(createSplitGlobals());
   addMeshSplitting(pm);
   pm.addNestedPass<func::FuncOp>(
@@ -95,24 +103,31 @@ static void addLayouts(OpPassManager &pm, const PartitionOptions &options,
   solver.reorderFloatSums = options.reorderFloatSums;
   solver.memoryPrice = settings.memoryPrice;
   solver.growthPrice = settings.growthPrice.value_or(solver.growthPrice);
-  solver.deviceFlops = options.deviceFlops;
-  solver.bandwidth = llvm::to_vector(options.bandwidth);
-  solver.latency = llvm::to_vector(options.latency);
+  solver.machine = options.getMachineSettings();
   solver.evenSignature = options.evenSignature;
   pm.addPass(createSolveLayouts(solver));
 }
 
+/// Batching goes last, since it ties collectives to each other.
+static void addBatching(OpPassManager &functions,
+                        const PartitionOptions &options) {
+  if (options.combine)
+    functions.addPass(createAllReduceCombineOptimization(
+        {options.combineBytes, options.remarks}));
+}
+
 static void addPlan(OpPassManager &pm, const PartitionOptions &options,
                     const PlanSettings &settings) {
+  if (!settings.chunks.empty())
+    pm.addNestedPass<func::FuncOp>(createChunk(
+        {llvm::to_vector(settings.chunks), options.reorderFloatSums}));
   addLayouts(pm, options, settings);
   pm.addPass(createSpmdExpansion());
   pm.addPass(createSimplify());
   OpPassManager &functions = pm.nest<func::FuncOp>();
   addCollectiveOptimizations(functions, options);
-  // Batching goes last, since it ties collectives to each other.
-  if (options.combine && settings.batches)
-    functions.addPass(createAllReduceCombineOptimization(
-        {options.combineBytes, options.remarks}));
+  if (settings.batches)
+    addBatching(functions, options);
   if (settings.regatheredShare > 0)
     functions.addPass(createGatherAgain({settings.regatheredShare}));
 }
@@ -123,7 +138,21 @@ PlanSearch dtensor::getSearch(const PartitionOptions &given) {
   PlanSearch search{[options](OpPassManager &pm, const PlanSettings &settings) {
                       addPlan(pm, *options, settings);
                     },
-                    nullptr, given.solve, std::nullopt};
+                    nullptr, given.solve, std::nullopt,
+                    given.getMachineSettings()};
+  search.buildRecomputation = [options](OpPassManager &pm, double price,
+                                        bool batches) {
+    OpPassManager &functions = pm.nest<func::FuncOp>();
+    if (price > 0)
+      functions.addPass(
+          createRecompute({options->getMachineSettings(), price}));
+    if (batches)
+      addBatching(functions, *options);
+  };
+  search.memoryMargin = given.memoryMargin;
+  search.chunks.assign(given.chunks.begin(), given.chunks.end());
+  search.memoryPrice = given.memoryPrice;
+  search.reordersFloatSums = given.reorderFloatSums;
   if (given.memoryLimit >= 0)
     search.memoryLimit = given.memoryLimit;
   return search;
@@ -141,7 +170,8 @@ void dtensor::buildPartitionPipeline(OpPassManager &pm,
   pm.addPass(createAdoptFunctions());
   addGlobalPreparation(pm, options);
   // With one plan to choose from, there is no need for a copy.
-  if (options.memoryLimit >= 0 || (options.solve && options.deviceFlops == 0))
+  if (options.memoryLimit >= 0 || options.solve || !options.chunks.empty() ||
+      options.memoryPrice != 0)
     pm.addPass(createChoosePlan(options));
   else
     addPlan(pm, options, {options.solve});

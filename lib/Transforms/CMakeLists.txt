@@ -30,8 +30,14 @@ add_dtensor_library(DTensorTransforms
   Layouts/SolverGraph.cpp
   Layouts/Unpartition.cpp
   Memory/ChoosePlan.cpp
+  Memory/Chunk.cpp
+  Memory/ChunkRegion.cpp
   Memory/GatherAgain.cpp
+  Memory/Levers.cpp
   Memory/Plan.cpp
+  Memory/Recompute.cpp
+  Memory/Residuals.cpp
+  Memory/Stacks.cpp
   Meshes/CopiesToTransfers.cpp
   Meshes/MeshFunctions.cpp
   Meshes/MeshPropagation.cpp
@@ -47,6 +53,7 @@ add_dtensor_library(DTensorTransforms
   Prepare/InlineCalls.cpp
   Prepare/Lookups.cpp
   Prepare/Normalize.cpp
+  Prepare/Reannotate.cpp
   Prepare/Simplify.cpp
   Prepare/SplitGlobals.cpp
   Prepare/WidenSums.cpp

@@ -21,6 +21,7 @@ from dtensor.native.tracing import jit
 from dtensor.report.collective import Collective, Part
 from dtensor.report.drawing import draw
 from dtensor.report.plan import Plan
+from dtensor.report.time import Time
 
 __all__ = [
     "Array",
@@ -36,6 +37,7 @@ __all__ = [
     "PlacementWarning",
     "Plan",
     "Step",
+    "Time",
     "copy_to_mesh",
     "draw",
     "from_stablehlo",

@@ -92,7 +92,8 @@ def _run_report(options: argparse.Namespace) -> None:
         raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
     else:
         mlir = source if source.startswith(BYTECODE_MAGIC) else decode(source, name)
-    plan = Plan(partition(mlir, options.partition_options, name))
+    text = options.partition_options
+    plan = Plan(partition(mlir, text, name), options=text)
     if options.html is not None:
         _write(options.html, plan.html(name).encode(errors="replace"))
     if options.json or options.html is None:

@@ -12,6 +12,9 @@ def describe(text: str) -> str:
 def limits() -> str:
     """Returns the most `rank`, `tensor_bytes`, `loop_depth` and `inlined_ops`, as JSON."""
 
+def machine_presets() -> str:
+    """Returns the `name` and the `facts` of each preset of a machine, as JSON."""
+
 class Program:
     """A partitioned program."""
 

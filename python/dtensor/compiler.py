@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -54,6 +54,26 @@ def limits() -> Limits:
         from dtensor import _native
     values = json.loads(_native.limits())
     return Limits(*(values[name] for name in Limits._fields))
+
+
+@cache
+def machine_presets() -> dict[str, list[tuple[str, float, str]]]:
+    """Returns the key, the value and the source of each setting, by the name of the preset."""
+    with loading():
+        from dtensor import _native
+    return {
+        preset["name"]: [(fact["key"], fact["value"], fact["source"]) for fact in preset["facts"]]
+        for preset in json.loads(_native.machine_presets())
+    }
+
+
+def check_machine(settings: Sequence[str]) -> None:
+    """Raises an `Error` unless these entries of the option `machine` describe one."""
+    try:
+        partition("", f"machine={','.join(settings)}")
+    except Error as error:
+        reason = str(error).partition("error: ")[2].splitlines()[0]
+        raise Error(f"Machine: {reason}") from None
 
 
 @contextmanager

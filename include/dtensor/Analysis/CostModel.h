@@ -7,27 +7,12 @@
 #ifndef DTENSOR_ANALYSIS_COSTMODEL_H
 #define DTENSOR_ANALYSIS_COSTMODEL_H
 
-#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Analysis/Machine.h"
 #include "dtensor/Planner/RelayoutPlanner.h"
-
-#include "llvm/ADT/StringMap.h"
 
 #include <deque>
 
 namespace mlir::dtensor {
-
-/// The speeds of a cluster. Links are given by the name of their mesh axis; the
-/// empty name stands for all the others.
-struct Machine {
-  /// Checks that it is no model at all, or a whole one for `op` on `mesh`.
-  LogicalResult verifyFor(Operation *op, MeshAttr mesh) const;
-  /// Checks that each axis that is named belongs to one of `meshes`.
-  LogicalResult verifyAxes(Operation *op, ArrayRef<MeshAttr> meshes) const;
-
-  /// Zero if there is no model, and bytes are to be minimized.
-  double flopsPerSecond = 0;
-  llvm::StringMap<double> bytesPerSecond, latencies;
-};
 
 /// Prices in bytes sent, or in seconds if there is a machine. It numbers the
 /// layouts that it has seen, so that equal questions are answered once.
@@ -35,7 +20,7 @@ class CostModel {
 public:
   using LayoutId = unsigned;
 
-  CostModel(MeshAttr mesh, const Machine &machine = {});
+  CostModel(MeshAttr mesh, Machine machine = {});
 
   LayoutId intern(const Layout &layout);
   const Layout &getLayout(LayoutId id) const { return layouts[id]; }
@@ -49,14 +34,17 @@ public:
 
   double getRelayoutCost(RankedTensorType type, LayoutId from, LayoutId to);
   /// The cost of one collective that sends `bytes` along `axes`.
-  double getExchangeCost(double bytes, ArrayRef<Axis> axes) const;
+  double getExchangeCost(double bytes, ArrayRef<Axis> axes, bool isRing = true);
 
-  bool isTimed() const { return flopsPerSecond != 0; }
-  double getWorkCost(double flops) const {
-    return isTimed() ? flops / flopsPerSecond : 0;
+  bool isTimed() const { return static_cast<bool>(machine); }
+  /// The cost of `flops` of the matrix work that `op` does.
+  double getWorkCost(Operation *op, double flops) const;
+  /// The cost of reading or writing `bytes` of a device's memory.
+  double getTrafficCost(double bytes) const {
+    return machine.getTrafficSeconds(bytes);
   }
   /// What sending one byte costs at least.
-  double getByteCost() const { return *llvm::min_element(byteCosts); }
+  double getByteCost() const { return byteCost; }
 
 private:
   /// A relayout costs `perByte` for each byte of the whole tensor, and `fixed`.
@@ -65,10 +53,10 @@ private:
   };
   Price getPrice(ArrayRef<int64_t> shape, const Layout &from, const Layout &to);
 
-  int64_t numDevices;
-  double flopsPerSecond;
-  /// For each mesh axis: the cost of a byte, and of starting a collective.
-  SmallVector<double> byteCosts, startCosts;
+  MeshAttr mesh;
+  Machine machine;
+  double byteCost = 1;
+  LinkCache links;
 
   std::deque<Layout> layouts;
   std::unordered_multimap<size_t, LayoutId> ids;

@@ -16,10 +16,11 @@ namespace mlir::dtensor {
 /// is computed. This is producer-consumer fusion, much as any back end does it:
 /// an op is inlined into its users if that repeats little work.
 ///
-///     %0 = broadcast %bias       inlined into %2, as reading through it is
-///     free %1 = matmul %a, %b         stored %2 = addf %1, %0 inlined into %3,
-///     its one kernel %3 = exp %2                stored, since a contraction
-///     reads it %4 = matmul %3, %c         stored
+///     %0 = broadcast %bias    inlined into %2, as it is free to read through
+///     %1 = matmul %a, %b      stored
+///     %2 = addf %1, %0        inlined into %3, its one kernel
+///     %3 = exp %2             stored, since a contraction reads it
+///     %4 = matmul %3, %c      stored
 class Fusion {
 public:
   /// Looks at the ops under `root` that are structured, elementwise or gathers,
@@ -65,6 +66,9 @@ AffineMap getCopyMap(Operation *op);
 /// The contraction that can write the result of `op` itself, because `op` is
 /// its one user and only transposes it; null if there is none.
 Operation *getTransposedContraction(Operation *op);
+
+/// Whether the result of `op` is only another way to index its first operand.
+bool isReindexing(Operation *op);
 
 /// Whether the owner of `use` needs its elements, and not only its shape.
 bool readsElements(OpOperand &use);

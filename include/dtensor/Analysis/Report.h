@@ -42,6 +42,8 @@ struct Report {
 llvm::json::Value toJSON(const Report &report);
 llvm::json::Value toJSON(MeshAttr mesh);
 llvm::json::Value toJSON(LayoutAttr layout);
+/// The layouts that a global function pins, by the keys of `leave-open`.
+llvm::json::Value describeAnnotations(func::FuncOp function);
 /// Adds the `location`, the `file` and the `line` of `loc` to `object`.
 llvm::json::Object withLocation(llvm::json::Object object, Location loc);
 /// `text` as valid UTF-8.

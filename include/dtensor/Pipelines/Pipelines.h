@@ -14,6 +14,9 @@
 namespace mlir::dtensor {
 
 struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
+  /// All that the options say of the machine, for `Machine::parse`.
+  SmallVector<std::string> getMachineSettings() const;
+
   Option<bool> solve{
       *this, "solve",
       llvm::cl::desc("Choose layouts by cost, and not by propagation alone"),
@@ -23,6 +26,9 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
       llvm::cl::desc(
           "Split open arguments and results only evenly, and by whole axes"),
       llvm::cl::init(false)};
+  ListOption<std::string> machine{
+      *this, "machine",
+      llvm::cl::desc("Minimize time on a preset such as h100, or on settings")};
   Option<double> deviceFlops{
       *this, "device-flops",
       llvm::cl::desc(
@@ -37,6 +43,21 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
       *this, "memory-limit",
       llvm::cl::desc("The most bytes that a device may hold (default: any)"),
       llvm::cl::init(-1)};
+  Option<double> memoryMargin{
+      *this, "memory-margin",
+      llvm::cl::desc("The share to add to a predicted peak, under a limit")};
+  ListOption<int64_t> chunks{
+      *this, "chunks",
+      llvm::cl::desc("Work in this many chunks (default: as a limit needs)")};
+  Option<double> memoryPrice{
+      *this, "memory-price",
+      llvm::cl::desc("With chunks: what holding a byte costs, in bytes sent")};
+  ListOption<std::string> mesh{
+      *this, "mesh",
+      llvm::cl::desc("Axes like x:2, in place of the program's own mesh")};
+  ListOption<std::string> leaveOpen{
+      *this, "leave-open",
+      llvm::cl::desc("Annotations to drop, as for --dtensor-reannotate")};
   Option<bool> confirmMemory{
       *this, "confirm-memory",
       llvm::cl::desc(

@@ -21,6 +21,8 @@ struct PlanSettings {
   double memoryPrice = 0, regatheredShare = 0;
   /// A batch of collectives keeps all its values live at once.
   bool batches = true;
+  /// The counts of `--dtensor-chunk`.
+  SmallVector<int64_t, 2> chunks = {};
 };
 
 struct PlanSearch {
@@ -31,14 +33,27 @@ struct PlanSearch {
   std::function<void(OpPassManager &)> buildLowering;
   bool solves;
   std::optional<int64_t> memoryLimit;
+  /// The settings of the machine on which to compare times, if there is one.
+  SmallVector<std::string> machine = {};
+  /// Adds the passes that recompute at a price in a finished plan, and then
+  /// batch its collectives if they are to.
+  std::function<void(OpPassManager &, double price, bool batches)>
+      buildRecomputation = nullptr;
+  /// A plan fits if its predicted peak does, with this share of it added.
+  double memoryMargin = 0;
+  /// If the chunks are given, they and the price of memory are not searched.
+  SmallVector<int64_t, 2> chunks = {};
+  double memoryPrice = 0;
+  bool reordersFloatSums = true;
 };
 
 /// Runs passes on a module that is nested in the one being planned.
 using RunPipeline = function_ref<LogicalResult(OpPassManager &, ModuleOp)>;
 
 /// Finishes some plans for each program of `module`, and keeps the one that
-/// sends least among those that fit. Without a limit, a plan fits if its peak
-/// is at most 1.1 times that of propagation alone, or 1 MiB more.
+/// sends least, or on a machine is fastest, among those that fit. With no limit
+/// and no machine, a plan fits if its peak is at most 1.1 times that of
+/// propagation alone, or 1 MiB more.
 LogicalResult choosePlans(ModuleOp module, const PlanSearch &search,
                           RunPipeline runPipeline);
 

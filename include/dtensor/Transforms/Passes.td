@@ -21,6 +21,9 @@ defvar kLocalDialects = [
   "::mlir::tensor::TensorDialect"
 ];
 
+def MachineOption : ListOption<"machine", "machine", "std::string",
+    "A preset such as h100, and then settings such as memory-bandwidth:2e12">;
+
 def AvoidUnsoundFolds : Pass<"dtensor-avoid-unsound-folds"> {
   let summary = "Restate the ops that upstream would fold to a wrong value";
   let description = [{
@@ -253,7 +256,8 @@ def SolveLayouts : Pass<"dtensor-solve-layouts", "ModuleOp"> {
     Starts from `--dtensor-layout-propagation`, and changes a part of its plan
     only for one that costs less. By default the cost is the bytes sent, and then
     the number of collectives; no device may do more matrix work than before.
-    With `device-flops` and `bandwidth` it is the modelled time of a step.
+    With a `machine`, or `device-flops` and `bandwidth`, it is the modelled time
+    of a step.
 
     If it changes anything, each op gets a `dtensor.split`, and each value that is
     to be relaid for its users a `dtensor.layout`.
@@ -265,6 +269,7 @@ def SolveLayouts : Pass<"dtensor-solve-layouts", "ModuleOp"> {
            "What holding a byte costs, in bytes sent">,
     Option<"growthPrice", "growth-price", "double", "1.0 / 1024",
            "The same, for a byte beyond what propagation gives a value">,
+    MachineOption,
     Option<"deviceFlops", "device-flops", "double", "0",
            "The flops that a device does in a second">,
     ListOption<"bandwidth", "bandwidth", "std::string",
@@ -274,6 +279,55 @@ def SolveLayouts : Pass<"dtensor-solve-layouts", "ModuleOp"> {
     EvenSignatureOption
   ];
   let dependentDialects = kLocalDialects;
+}
+
+def Chunk : Pass<"dtensor-chunk", "func::FuncOp"> {
+  let summary = "Run a part of a global program on chunks of a dim, in a loop";
+  let description = [{
+    Follows a dim through the ops' rules, as propagation follows a mesh axis, and
+    puts the ops that it passes in a loop. A parallel factor gives slices, and a
+    reduced one an accumulator. So a batch gives microbatches, and a sequence a
+    chunked loss. It takes the dims that spare most memory, and leaves a program
+    as it is if no dim can be cut in so many chunks.
+  }];
+  let options = [
+    ListOption<"counts", "counts", "int64_t",
+               "The number of chunks of one dim, and then of others">,
+    Option<"reorderFloatSums", "reorder-float-sums", "bool", "true",
+           "Let a float sum be taken a chunk at a time">
+  ];
+  let dependentDialects = kLocalDialects;
+}
+
+def Recompute : Pass<"dtensor-recompute", "func::FuncOp"> {
+  let summary = "Compute values again in place of keeping them";
+  let description = [{
+    Works on a per-device program: on what one loop stacks for another, as a scan
+    does for its gradient, and on what a block holds across its peak. A minimum
+    cut parts the values to keep from the ops to repeat, collectives included.
+  }];
+  let options = [
+    MachineOption,
+    Option<"price", "price", "double", "1e-12",
+           "The seconds that it is worth to hold one byte less">
+  ];
+  let dependentDialects = kLocalDialects;
+}
+
+def Reannotate : Pass<"dtensor-reannotate", "ModuleOp"> {
+  let summary = "Put a global program on another mesh, or open some layouts";
+  let description = [{
+    With `mesh`, that mesh takes the place of the program's own, if it has one.
+    Layouts keep the names of their axes. `leave-open` drops annotations: `a0` is
+    the layout of argument 0, `r0` that of result 0, and `c0` the first
+    `dtensor.layout` op of a function.
+  }];
+  let options = [
+    ListOption<"mesh", "mesh", "std::string", "Axes like x:2, major first">,
+    ListOption<"leaveOpen", "leave-open", "std::string",
+               "The annotations to drop">
+  ];
+  let dependentDialects = ["::mlir::dtensor::DTensorDialect"];
 }
 
 def GatherAgain : Pass<"dtensor-gather-again", "func::FuncOp"> {
@@ -305,9 +359,10 @@ def PrintReport : Pass<"dtensor-report", "ModuleOp"> {
   let summary = "List the collectives of a per-device program, with their reasons, and its costs";
   let description = [{
     Gives the bytes that a device sends, its flops and its predicted peak memory,
-    and changes nothing.
+    and changes nothing. With a `machine` it also predicts the time of a call.
   }];
   let options = [
+    MachineOption,
     Option<"json", "json", "bool", "false",
            "Write JSON, with an entry for each program">,
     Option<"file", "file", "std::string", "",

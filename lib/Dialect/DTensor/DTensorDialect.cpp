@@ -163,17 +163,20 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
     return expect<IntegerAttr>(emitError, attr, "an integer");
   if (attr.getName() == kMeshesAttr || attr.getName() == kSplitAttr)
     return expect<ArrayAttr>(emitError, attr, "an array");
-  if (attr.getName() == kSearchGapAttr)
+  if (attr.getName() == kSearchGapAttr || attr.getName() == kAttentionAttr ||
+      attr.getName() == kMemoryPriceAttr)
     return expect<FloatAttr>(emitError, attr, "a float");
   if (attr.getName() == kReasonsAttr)
     return areReasons(attr.getValue(), op->getNumOperands())
                ? success()
                : emitError() << attr.getName()
                              << " must hold a #dtensor.reason for each operand";
+  if (attr.getName() == kChunkedAttr)
+    return expect<DictionaryAttr>(emitError, attr, "a dictionary");
   if (attr.getName() == kProgramAttr)
     return expect<StringAttr>(emitError, attr, "a string");
   if (attr.getName() == kPerDeviceAttr || attr.getName() == kCheckedAttr ||
-      attr.getName() == kAssociativeAttr)
+      attr.getName() == kAssociativeAttr || attr.getName() == kRecomputedAttr)
     return expect<UnitAttr>(emitError, attr, "a unit attribute");
   if (attr.getName() == kPrecisionAttr)
     return isPrecision(attr.getValue())

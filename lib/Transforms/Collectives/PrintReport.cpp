@@ -7,6 +7,8 @@
 #include "dtensor/Analysis/Memory.h"
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
+#include "dtensor/Analysis/Time.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Transforms/Passes.h"
 #include "dtensor/Utils/Files.h"
 
@@ -30,6 +32,9 @@ struct PrintReportPass : dtensor::impl::PrintReportBase<PrintReportPass> {
 
 void PrintReportPass::runOnOperation() {
   markAllAnalysesPreserved();
+  FailureOr<Machine> parsed = Machine::parse(machine, getOperation().getLoc());
+  if (failed(parsed))
+    return signalPassFailure();
   std::string text;
   llvm::raw_string_ostream os(text);
   llvm::json::Array entries;
@@ -39,11 +44,16 @@ void PrintReportPass::runOnOperation() {
   for (ArrayRef<func::FuncOp> functions : programs) {
     Report report(functions);
     std::optional<ProgramMemory> memory = ProgramMemory::get(functions);
+    if (MeshAttr mesh = getOwnMesh(functions.front());
+        mesh && failed(parsed->verifyFor(functions.front(), mesh)))
+      return signalPassFailure();
+    std::optional<Schedule> schedule = Schedule::get(functions, *parsed);
     StringRef name = getProgramName(functions.front());
     if (json) {
       llvm::json::Value entry = toJSON(report);
       (*entry.getAsObject())["name"] = toText(name);
       (*entry.getAsObject())["memory"] = memory ? toJSON(*memory) : nullptr;
+      (*entry.getAsObject())["time"] = schedule ? toJSON(*schedule) : nullptr;
       entries.push_back(std::move(entry));
       continue;
     }
@@ -53,6 +63,12 @@ void PrintReportPass::runOnOperation() {
                         " (predicted)"
                   : "unknown")
        << "\n";
+    if (schedule)
+      os << llvm::formatv("  seconds: {0}{1:e2} (predicted)\n",
+                          schedule->isExact ? "" : "~",
+                          schedule->time.getTotal());
+    else if (*parsed)
+      os << "  seconds: unknown\n";
   }
   if (json)
     os << llvm::formatv("{0:2}\n", llvm::json::Value(std::move(entries)));

@@ -19,6 +19,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -108,8 +109,20 @@ static Operation *skipPins(Operation *op) {
   return op;
 }
 
-/// Why `user` has a value brought from the layout `from` to another.
-static std::string explain(Operation *user, const Layout &from) {
+/// Says where `user` is, to a reader who has just been told of `loc`.
+static std::string describePlace(Operation *user, Location loc) {
+  auto own = user->getLoc()->findInstanceOf<FileLineColLoc>(),
+       told = loc->findInstanceOf<FileLineColLoc>();
+  if (!own)
+    return "";
+  std::string place = " on line " + std::to_string(own.getLine());
+  if (!told || told.getFilename() != own.getFilename())
+    place += " of " + llvm::sys::path::filename(own.getFilename()).str();
+  return place;
+}
+
+/// Why `user` has the value of `loc` brought from the layout `from` to another.
+static std::string explain(Operation *user, Location loc, const Layout &from) {
   std::string cause = from.partial.empty()
                           ? ""
                           : "each device holds only a part of the value, and ";
@@ -123,9 +136,7 @@ static std::string explain(Operation *user, const Layout &from) {
   if (user->getNumRegions() != 0 ? isa<RegionBranchOpInterface>(user)
                                  : user->hasTrait<OpTrait::IsTerminator>())
     return cause + "a loop or a branch carries it in this layout";
-  auto line = user->getLoc()->findInstanceOf<FileLineColLoc>();
-  return cause + describeUser(user).str() +
-         (line ? " on line " + std::to_string(line.getLine()) : "") +
+  return cause + describeUser(user).str() + describePlace(user, loc) +
          " needs this layout";
 }
 
@@ -150,10 +161,10 @@ Value BlockExpander::getLocal(Value global, const Layout &layout) {
   if (source.layout == layout)
     return source.local;
   Operation *served = skipPins(user);
-  auto why = [&] { return explain(served, source.layout); };
   // An argument is made on no line of the source.
   Location loc =
       served != user && isa<BlockArgument>(global) ? served->getLoc() : userLoc;
+  auto why = [&] { return explain(served, loc, source.layout); };
   Value local = relayouts.create(loc, why, source.local, global.getType(),
                                  source.layout, layout);
   family.versions.push_back({layout, local});

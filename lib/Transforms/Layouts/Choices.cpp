@@ -84,6 +84,45 @@ ArrayRef<unsigned> ChoiceSet::getMoves(unsigned choice, Axis axis) {
   return entry->second;
 }
 
+/// For each layout of `choice`, the dim that `axis` splits; the rank if it is
+/// partial along it; and else -1.
+static SmallVector<int, 4> getRoles(const CostModel &model,
+                                    const Choice &choice, Axis axis) {
+  return llvm::map_to_vector<4>(choice.layouts, [&](CostModel::LayoutId id) {
+    const Layout &layout = model.getLayout(id);
+    for (auto [dim, axes] : llvm::enumerate(layout.dims))
+      if (!isIndependent(axis, axes))
+        return static_cast<int>(dim);
+    return isIndependent(axis, layout.partial)
+               ? -1
+               : static_cast<int>(layout.dims.size());
+  });
+}
+
+ArrayRef<unsigned> ChoiceSet::getJointMoves(unsigned choice, Axis first,
+                                            Axis second) {
+  auto [entry, isNew] =
+      knownJointMoves.try_emplace({choice, first.meshAxis, second.meshAxis});
+  if (!isNew)
+    return entry->second;
+  auto roles = [&](unsigned number, Axis axis) {
+    return getRoles(model, choices[number], axis);
+  };
+  SetVector<unsigned> moves;
+  moves.insert(choice);
+  for (unsigned without : getMoves(choice, second)) {
+    if (*llvm::max_element(roles(without, second)) != -1)
+      continue;
+    for (unsigned half : getMoves(without, first))
+      for (unsigned both : getMoves(half, second))
+        if (roles(both, first) == roles(both, second) ||
+            (roles(both, first) == roles(choice, second) &&
+             roles(both, second) == roles(choice, first)))
+          moves.insert(both);
+  }
+  return entry->second = moves.takeVector();
+}
+
 //===----------------------------------------------------------------------===//
 // Values
 //===----------------------------------------------------------------------===//
@@ -143,7 +182,7 @@ void CrossingChoices::addMoves(unsigned choice, Axis axis,
 
 /// An estimate of the exchanges that the op's expander builds by itself.
 double OpChoices::getOwnCost(const OpSplit &split, const Choice &choice) const {
-  double cost = model.getWorkCost(rule.getFlops(split.factors));
+  double cost = model.getWorkCost(op, rule.getFlops(split.factors));
   if (rule.sentShare != 0)
     cost += model.getExchangeCost(rule.sentShare * choice.operandBytes,
                                   rule.sentAlong);

@@ -43,6 +43,11 @@ public:
   /// with the mesh axis `axis`.
   ArrayRef<unsigned> getMoves(unsigned choice, Axis axis);
 
+  /// `choice` itself, and then those in which the two axes do the same as each
+  /// other, or each what the other did. No path of cheaper single moves need
+  /// lead to one of these.
+  ArrayRef<unsigned> getJointMoves(unsigned choice, Axis first, Axis second);
+
 protected:
   explicit ChoiceSet(CostModel &model) : model(model) {}
   virtual void addMoves(unsigned choice, Axis axis,
@@ -53,6 +58,8 @@ protected:
 
 private:
   std::map<std::pair<unsigned, unsigned>, SmallVector<unsigned>> knownMoves;
+  std::map<std::tuple<unsigned, unsigned, unsigned>, SmallVector<unsigned>>
+      knownJointMoves;
 };
 
 /// The layouts of a value.

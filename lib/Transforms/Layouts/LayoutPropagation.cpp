@@ -203,21 +203,6 @@ static LogicalResult chooseLayouts(ModuleOp module, bool evenSignature,
   return success();
 }
 
-/// Reads entries like `1e9` and `x:1e9`.
-static LogicalResult parseLinks(ArrayRef<std::string> entries, StringRef option,
-                                llvm::StringMap<double> &values, Location loc) {
-  for (StringRef entry : entries) {
-    auto [axis, number] =
-        entry.contains(':') ? entry.rsplit(':') : std::pair(StringRef(), entry);
-    double &value = values[axis];
-    if (number.getAsDouble(value) || !std::isfinite(value) || value < 0)
-      return emitError(loc)
-             << option << " takes numbers like 1e9 or x:1e9, but has '" << entry
-             << "'";
-  }
-  return success();
-}
-
 namespace {
 struct LayoutPropagationPass
     : dtensor::impl::LayoutPropagationBase<LayoutPropagationPass> {
@@ -233,11 +218,6 @@ struct SolveLayoutsPass : dtensor::impl::SolveLayoutsBase<SolveLayoutsPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    SolverOptions options{{deviceFlops, {}, {}},
-                          reorderFloatSums,
-                          memoryPrice,
-                          growthPrice,
-                          evenSignature};
     Location loc = getOperation().getLoc();
     for (const Option<double> *price : {&memoryPrice, &growthPrice}) {
       if (!std::isfinite(price->getValue()) || *price < 0) {
@@ -246,11 +226,13 @@ struct SolveLayoutsPass : dtensor::impl::SolveLayoutsBase<SolveLayoutsPass> {
         return signalPassFailure();
       }
     }
-    if (failed(parseLinks(bandwidth, "bandwidth",
-                          options.machine.bytesPerSecond, loc)) ||
-        failed(
-            parseLinks(latency, "latency", options.machine.latencies, loc)) ||
-        failed(chooseLayouts(getOperation(), evenSignature, &options)))
+    FailureOr<Machine> parsed = Machine::parse(
+        joinMachineOptions(machine, deviceFlops, bandwidth, latency), loc);
+    if (failed(parsed))
+      return signalPassFailure();
+    SolverOptions options{std::move(*parsed), reorderFloatSums, memoryPrice,
+                          growthPrice, evenSignature};
+    if (failed(chooseLayouts(getOperation(), evenSignature, &options)))
       signalPassFailure();
   }
 };

@@ -9,6 +9,8 @@
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Support/Debug.h"
 
+#include "llvm/Support/InterleavedRange.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -45,16 +47,21 @@ double Solver::getCost(const Variable &variable, unsigned number) const {
   double bytes = options.growthPrice * growth +
                  options.memoryPrice * choice.bytes +
                  (number == variable.current ? 0 : kChangeCost);
-  return variable.times * choice.cost + bytes * model.getByteCost();
+  double traffic = model.getTrafficCost(variable.trafficShare *
+                                        (choice.bytes + choice.operandBytes));
+  return variable.times * (choice.cost + traffic) + bytes * model.getByteCost();
 }
 
-bool Solver::improve(Axis axis) {
+bool Solver::improve(ArrayRef<Axis> axes) {
   CostNetwork network;
   SmallVector<ArrayRef<unsigned>, 0> moves;
   SmallVector<double> costs;
   for (const Variable &variable : variables) {
-    moves.push_back(variable.choices->getMoves(variable.current, axis));
-    if (variable.isFixed || !isIndependent(axis, *variable.manualAxes))
+    moves.push_back(axes.size() == 1
+                        ? variable.choices->getMoves(variable.current, axes[0])
+                        : variable.choices->getJointMoves(variable.current,
+                                                          axes[0], axes[1]));
+    if (variable.isFixed || !areIndependent(axes, *variable.manualAxes))
       moves.back() = moves.back().take_front();
     costs.clear();
     for (unsigned choice : moves.back())
@@ -85,14 +92,18 @@ bool Solver::improve(Axis axis) {
 
   CostNetwork::Solution solution = network.solve(
       CostNetwork::Labels(variables.size()), kMinGain * model.getByteCost());
-  gaps[axis.meshAxis] = solution.cost - solution.lowerBound;
+  gaps[axes[0].meshAxis] = solution.cost - solution.lowerBound;
   size_t numChanged = variables.size() - llvm::count(solution.labels, 0U);
-  DTENSOR_DEBUG(Solver) << "axis " << mesh.getAxisNames()[axis.meshAxis] << ": "
-                        << numChanged
-                        << " variables change, and the cost goes from "
-                        << network.evaluate(
-                               CostNetwork::Labels(variables.size()))
-                        << " to " << solution.cost;
+  DTENSOR_DEBUG(Solver)
+      << "axis "
+      << llvm::interleaved(
+             llvm::map_range(
+                 axes,
+                 [&](Axis axis) { return mesh.getAxisNames()[axis.meshAxis]; }),
+             " with ")
+      << ": " << numChanged << " variables change, and the cost goes from "
+      << network.evaluate(CostNetwork::Labels(variables.size())) << " to "
+      << solution.cost;
   assert(std::isfinite(solution.cost) && "the present choices are allowed");
   for (auto [variable, own, label] :
        llvm::zip_equal(variables, moves, solution.labels))
@@ -100,7 +111,15 @@ bool Solver::improve(Axis axis) {
   return numChanged != 0;
 }
 
-bool Solver::run() {
+bool Solver::improveEachPair() {
+  AxisList axes = mesh.getAllAxes();
+  bool isBetter = false;
+  for (auto [major, minor] : llvm::zip(axes, llvm::drop_begin(axes)))
+    isBetter |= improve({major, minor});
+  return isBetter;
+}
+
+bool Solver::improveEachAxis() {
   AxisList axes = mesh.getAllAxes();
   bool isBetter = false;
   // An axis is settled until another changes.
@@ -109,6 +128,16 @@ bool Solver::run() {
     bool changed = improve(axes[step % axes.size()]);
     isBetter |= changed;
     numSettled = changed ? 1 : numSettled + 1;
+  }
+  return isBetter;
+}
+
+bool Solver::run() {
+  bool isBetter = model.isTimed() && improveEachPair();
+  isBetter |= improveEachAxis();
+  if (model.isTimed() && improveEachPair()) {
+    improveEachAxis();
+    isBetter = true;
   }
   DTENSOR_DEBUG(Statistics)
       << "solver: " << variables.size() << " variables, " << edges.size()

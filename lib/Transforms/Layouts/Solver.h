@@ -9,6 +9,7 @@
 
 #include "Choices.h"
 #include "Propagator.h"
+#include "dtensor/Analysis/Fusion.h"
 #include "dtensor/Planner/CostNetwork.h"
 
 namespace mlir::dtensor {
@@ -26,8 +27,8 @@ struct SolverOptions {
 
 /// Improves the layouts that propagation found for one function, by block
 /// coordinate descent: it decides one mesh axis at a time, with the others as
-/// they stand, and each such turn is the labelling of a `CostNetwork`. The cost
-/// never rises.
+/// they stand, and on a machine also two at a time. Each such turn is the
+/// labelling of a `CostNetwork`. The cost never rises.
 ///
 /// There is a variable for each op, and one for each value: the layout that the
 /// value is brought to once, and from which its users take theirs. Edges cost
@@ -66,6 +67,8 @@ private:
     bool isFixed;
     /// The axes that it cannot use, as it is in a manual region along them.
     const AxisList *manualAxes;
+    /// The share of an op's operands and results that goes through memory.
+    double trafficShare = 0;
   };
   /// One of the layouts of a variable's choice.
   struct Port {
@@ -113,13 +116,18 @@ private:
   // Solving.
   CostModel::LayoutId getLayout(Port port) const;
   double getCost(const Variable &variable, unsigned choice) const;
-  bool improve(Axis axis);
+  /// Decides one axis, or two together.
+  bool improve(ArrayRef<Axis> axes);
+  bool improveEachAxis();
+  bool improveEachPair();
 
   func::FuncOp function;
   MeshAttr mesh;
   Propagator &propagator;
   const SolverOptions &options;
   CostModel model;
+  /// Only where time is minimized.
+  std::optional<Fusion> fusion;
   DenseMap<std::tuple<Type, LayoutAttr, unsigned, unsigned>,
            std::unique_ptr<ValueChoices>>
       valueChoices;

@@ -17,6 +17,9 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
+/// A fused op touches no memory, unless its split parts it from its kernel.
+static constexpr double kFusedTrafficShare = 1.0 / 16;
+
 static bool isTensor(Value value) {
   return isa<RankedTensorType>(value.getType());
 }
@@ -134,6 +137,10 @@ void Solver::addOp(Operation *op, const OpRule &rule) {
   unsigned variable =
       addVariable(choices, choices.add(chooseSplit(op, rule, *this)),
                   getTimes(op->getBlock()), /*isFixed=*/false);
+  if (fusion &&
+      (isa<linalg::LinalgOp>(op) || op->hasTrait<OpTrait::Elementwise>()))
+    variables[variable].trafficShare =
+        fusion->isFused(op) ? kFusedTrafficShare : 1;
   ops.emplace_back(op, variable);
   for (auto [index, operand] : llvm::enumerate(op->getOperands()))
     if (rule.operands[index].role != OpRule::Role::Unread)
@@ -270,6 +277,8 @@ Solver::Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
                const SolverOptions &options)
     : function(function), mesh(mesh), propagator(propagator), options(options),
       model(mesh, options.machine) {
+  if (model.isTimed())
+    fusion.emplace(function);
   for (BlockArgument argument : function.getArguments())
     if (isTensor(argument))
       define(argument,

@@ -15,10 +15,16 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Transforms/ChoosePlan.h"
+#include "Levers.h"
 #include "Plan.h"
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
+#include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Support/Debug.h"
+
+#include "llvm/Support/InterleavedRange.h"
+
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -41,25 +47,36 @@ namespace {
 /// Looks for the best plan for some functions.
 class Chooser {
 public:
-  Chooser(const PlanSearch &search, ArrayRef<func::FuncOp> functions,
-          RunPipeline runPipeline)
-      : search(search), functions(functions), runPipeline(runPipeline),
-        limit(search.memoryLimit) {}
+  Chooser(const PlanSearch &search, const Machine &machine,
+          ArrayRef<func::FuncOp> functions, RunPipeline runPipeline)
+      : search(search), machine(machine), functions(functions),
+        runPipeline(runPipeline), limit(search.memoryLimit) {
+    if (limit && search.memoryMargin != 0)
+      limit = static_cast<int64_t>(static_cast<double>(*limit) /
+                                   (1 + search.memoryMargin));
+  }
 
   /// Replaces the functions by the best plan.
   LogicalResult run();
 
 private:
-  std::shared_ptr<Plan> finish(const PlanSettings &settings);
+  std::shared_ptr<Plan> finish(const PlanSettings &settings,
+                               const Machine &timer);
+  std::shared_ptr<Plan> finish(const PlanSettings &settings) {
+    return finish(settings, machine);
+  }
   /// Keeps `plan` if it is the best so far, and returns whether it fits.
   bool consider(const std::shared_ptr<Plan> &plan);
   FailureOr<bool> attempt(const PlanSettings &settings);
+  LogicalResult finishPlainPlans();
   LogicalResult findCheapest();
   LogicalResult tradeBytesForMemory();
+  LogicalResult pullLevers();
   int64_t confirmPeak(const Plan &plan) const;
   LogicalResult refuse(int64_t peakBytes) const;
 
   const PlanSearch &search;
+  const Machine &machine;
   ArrayRef<func::FuncOp> functions;
   RunPipeline runPipeline;
   /// On the predicted peak.
@@ -71,18 +88,21 @@ private:
 };
 } // namespace
 
-std::shared_ptr<Plan> Chooser::finish(const PlanSettings &settings) {
+std::shared_ptr<Plan> Chooser::finish(const PlanSettings &settings,
+                                      const Machine &timer) {
   OpPassManager pm(ModuleOp::getOperationName());
   search.buildPlan(pm, settings);
   std::shared_ptr<Plan> plan = Plan::create(
-      functions, [&](ModuleOp module) { return runPipeline(pm, module); });
+      functions.front()->getParentOfType<ModuleOp>(), functions, timer,
+      [&](ModuleOp module) { return runPipeline(pm, module); });
   ++numPlans;
   if (plan)
     DTENSOR_DEBUG(Plans) << "solve=" << settings.solves
                          << " growth-price=" << settings.growthPrice
                          << " memory-price=" << settings.memoryPrice
                          << " share=" << settings.regatheredShare
-                         << " combine=" << settings.batches << ": "
+                         << " combine=" << settings.batches << " chunks="
+                         << llvm::interleaved(settings.chunks, ",") << ": "
                          << formatCount(plan->bytesSent)
                          << " bytes sent, and a peak of "
                          << formatCount(
@@ -134,12 +154,62 @@ LogicalResult Chooser::tradeBytesForMemory() {
   return success();
 }
 
+/// Recomputes and works in chunks, where that costs least time.
+LogicalResult Chooser::pullLevers() {
+  FailureOr<Machine> timer =
+      Machine::parseOrTypical(search.machine, functions.front()->getLoc());
+  if (failed(timer))
+    return failure();
+  auto finishTimed = [&](const PlanSettings &settings) {
+    std::shared_ptr<Plan> plan = finish(settings, *timer);
+    if (plan && settings.solves)
+      for (auto function : plan->module->getOps<func::FuncOp>())
+        function->setAttr(
+            DTensorDialect::kMemoryPriceAttr,
+            Builder(function).getF64FloatAttr(settings.memoryPrice));
+    return plan;
+  };
+  auto recompute =
+      [&](const std::shared_ptr<Plan> &base, double price, bool batches) {
+        OpPassManager pm(ModuleOp::getOperationName());
+        search.buildRecomputation(pm, price, batches);
+        std::shared_ptr<Plan> plan = Plan::create(
+            functions.front()->getParentOfType<ModuleOp>(),
+            llvm::to_vector(base->module->getOps<func::FuncOp>()), *timer,
+            [&](ModuleOp module) { return runPipeline(pm, module); });
+        if (!plan)
+          return plan;
+        plan->base = base;
+        DTENSOR_DEBUG(Plans)
+            << "  recomputing at " << price << ": " << plan->roughSeconds
+            << " s, and a peak of "
+            << formatCount(static_cast<double>(plan->memory.peakBytes));
+        return plan;
+      };
+  LeverSearch levers(search, limit.value_or(INT64_MAX), finishTimed, recompute);
+  if (!search.chunks.empty()) {
+    if (failed(levers.attempt(search.chunks, search.memoryPrice)))
+      return failure();
+  } else {
+    std::shared_ptr<Plan> plain =
+        machine ? solved : finish({search.solves}, *timer);
+    if (!plain || failed(levers.run(functions, *plain, *timer)))
+      return failure();
+  }
+  consider(levers.fastest ? levers.fastest : levers.smallest);
+  return success();
+}
+
 LogicalResult Chooser::findCheapest() {
   cheapest = nullptr;
+  if (!search.chunks.empty())
+    return pullLevers();
   if (propagated)
     consider(propagated);
   if (consider(solved))
     return success();
+  if (machine)
+    return pullLevers();
   // The solver is indifferent to memory that saves it nothing, so that is
   // priced first. It may also have bought its savings with memory, which is
   // then priced at least at what it bought, and ever higher, until the plan
@@ -161,12 +231,19 @@ LogicalResult Chooser::findCheapest() {
     if (consider(last))
       break;
   }
-  return search.memoryLimit ? tradeBytesForMemory() : success();
+  if (!search.memoryLimit)
+    return success();
+  if (failed(tradeBytesForMemory()))
+    return failure();
+  // Bytes are all that is minimized here, so time is spent only if it must be.
+  return cheapest ? success() : pullLevers();
 }
 
-/// The greater of the predicted peak and the real one.
+/// The greater of the predicted peak, with its margin, and the real one.
 int64_t Chooser::confirmPeak(const Plan &plan) const {
-  return std::max(plan.memory.peakBytes,
+  auto margin = static_cast<int64_t>(
+      search.memoryMargin * static_cast<double>(plan.memory.peakBytes));
+  return std::max(plan.memory.peakBytes + margin,
                   search.buildLowering ? plan.measurePeak(search.buildLowering)
                                        : 0);
 }
@@ -179,6 +256,9 @@ LogicalResult Chooser::refuse(int64_t peakBytes) const {
       emitError(smallest->largest->getLoc())
       << "no plan fits the memory limit of " << format(*search.memoryLimit)
       << " bytes; the smallest peak found is " << format(peakBytes) << " bytes";
+  if (search.memoryMargin != 0)
+    error << ", with a margin of " << std::lround(100 * search.memoryMargin)
+          << "%";
   const MemoryProfile &worst = *llvm::max_element(
       smallest->memory.stages, [](const auto &lhs, const auto &rhs) {
         return lhs.peakBytes < rhs.peakBytes;
@@ -190,7 +270,8 @@ LogicalResult Chooser::refuse(int64_t peakBytes) const {
   return error;
 }
 
-LogicalResult Chooser::run() {
+/// Finishes the plans that pull no lever.
+LogicalResult Chooser::finishPlainPlans() {
   if (!(solved = finish({search.solves})))
     return failure();
   for (ArrayRef<func::FuncOp> program : getPrograms(*solved->module))
@@ -205,7 +286,17 @@ LogicalResult Chooser::run() {
     double growth =
         std::max(kMaxGrowth * static_cast<double>(peakBytes), kFreeBytes);
     limit = limit.value_or(peakBytes + static_cast<int64_t>(growth));
+  } else if (search.solves && solved->seconds) {
+    // The solver's model hides no collective behind a kernel, and so may err.
+    if (!(propagated = finish({/*solves=*/false})))
+      return failure();
   }
+  return success();
+}
+
+LogicalResult Chooser::run() {
+  if (search.chunks.empty() && failed(finishPlainPlans()))
+    return failure();
   if (failed(findCheapest()))
     return failure();
 
@@ -226,7 +317,7 @@ LogicalResult Chooser::run() {
   }
 
   assert(cheapest && "without a limit, propagation's plan fits");
-  if (!search.memoryLimit || solved->memory.peakBytes <= *limit)
+  if (solved && (!search.memoryLimit || solved->memory.peakBytes <= *limit))
     cheapest->inheritBound(*solved);
   DTENSOR_DEBUG(Plans) << "chose the plan that sends "
                        << formatCount(cheapest->bytesSent) << " bytes";
@@ -254,9 +345,18 @@ static SmallVector<SmallVector<func::FuncOp>> groupFunctions(ModuleOp module,
 
 LogicalResult dtensor::choosePlans(ModuleOp module, const PlanSearch &search,
                                    RunPipeline runPipeline) {
+  FailureOr<Machine> machine = Machine::parse(search.machine, module.getLoc());
+  if (failed(machine))
+    return failure();
+  if (!std::isfinite(search.memoryMargin) || search.memoryMargin < 0)
+    return emitError(module.getLoc(),
+                     "memory-margin must be a number that is not negative");
+  if (search.memoryPrice != 0 && search.chunks.empty())
+    return emitError(module.getLoc(),
+                     "memory-price goes with chunks; for none, say chunks=1");
   bool hasFailed = false;
   for (ArrayRef<func::FuncOp> group :
        groupFunctions(module, search.memoryLimit.has_value()))
-    hasFailed |= failed(Chooser(search, group, runPipeline).run());
+    hasFailed |= failed(Chooser(search, *machine, group, runPipeline).run());
   return failure(hasFailed);
 }

@@ -8,6 +8,7 @@
 #include "../Collectives/Remarks.h"
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
+#include "dtensor/Analysis/Time.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 
 #include "llvm/Support/Threading.h"
@@ -31,13 +32,16 @@ static LogicalResult holdDiagnostics(MLIRContext *context,
 }
 
 void Plan::emitDiagnostics() {
+  if (base)
+    base->emitDiagnostics();
   for (Diagnostic &diagnostic : diagnostics)
     releaseDiagnostic(std::move(diagnostic));
   diagnostics.clear();
 }
 
-std::unique_ptr<Plan> Plan::create(ArrayRef<func::FuncOp> functions, Run run) {
-  auto parent = functions.front()->getParentOfType<ModuleOp>();
+std::unique_ptr<Plan> Plan::create(ModuleOp parent,
+                                   ArrayRef<func::FuncOp> functions,
+                                   const Machine &machine, Run run) {
   auto plan = std::make_unique<Plan>();
   ModuleOp module = *(plan->module = ModuleOp::create(parent.getLoc(),
                                                       StringRef(kTrialModule)));
@@ -56,7 +60,14 @@ std::unique_ptr<Plan> Plan::create(ArrayRef<func::FuncOp> functions, Run run) {
     return nullptr;
   }
 
+  plan->seconds = 0;
   for (ArrayRef<func::FuncOp> program : getPrograms(module)) {
+    std::optional<Schedule> schedule = Schedule::get(program, machine);
+    plan->roughSeconds += schedule ? schedule->time.getTotal() : 0;
+    if (plan->seconds && schedule && schedule->isExact)
+      *plan->seconds += schedule->time.getTotal();
+    else
+      plan->seconds.reset();
     Report report(program);
     plan->bytesSent += std::round(report.bytesSent);
     plan->expectedBytes += std::round(report.expectedBytes);
@@ -71,6 +82,8 @@ std::unique_ptr<Plan> Plan::create(ArrayRef<func::FuncOp> functions, Run run) {
 }
 
 bool Plan::beats(const Plan &other) const {
+  if (seconds && other.seconds && *seconds != *other.seconds)
+    return *seconds < *other.seconds;
   if (bytesSent == other.bytesSent && expectedBytes == other.expectedBytes)
     return memory.peakBytes <= other.memory.peakBytes;
   return bytesSent <= other.bytesSent && expectedBytes <= other.expectedBytes;

@@ -7,6 +7,7 @@
 #ifndef DTENSOR_LIB_TRANSFORMS_MEMORY_PLAN_H
 #define DTENSOR_LIB_TRANSFORMS_MEMORY_PLAN_H
 
+#include "dtensor/Analysis/Machine.h"
 #include "dtensor/Analysis/Memory.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -22,11 +23,13 @@ public:
   using Run = function_ref<LogicalResult(ModuleOp)>;
 
   /// Null if the passes fail, whose errors are then emitted.
-  static std::unique_ptr<Plan> create(ArrayRef<func::FuncOp> functions,
-                                      Run run);
+  static std::unique_ptr<Plan> create(ModuleOp parent,
+                                      ArrayRef<func::FuncOp> functions,
+                                      const Machine &machine, Run run);
 
-  /// Whether this sends no more than `other`, be it in one trip of a loop of
-  /// unknown length or in many. At equal cost, the lower peak wins.
+  /// Whether this is faster than `other`. If that is not known, whether it
+  /// sends no more, be it in one trip of a loop of unknown length or in many.
+  /// At equal cost, the lower peak wins.
   bool beats(const Plan &other) const;
 
   /// The peak once `lowering` has planned the buffers. A program that cannot be
@@ -42,6 +45,12 @@ public:
   OwningOpRef<ModuleOp> module;
   /// Summed over the programs, as in a `Report`.
   double bytesSent = 0, expectedBytes = 0;
+  /// Likewise, if there is a machine and the time of each is known.
+  std::optional<double> seconds;
+  /// The same with any loop of unknown length counted once, or else zero.
+  double roughSeconds = 0;
+  /// The plan that this one was made from, whose diagnostics are its own too.
+  std::shared_ptr<Plan> base;
   /// For each program, if the solver minimized its bytes.
   SmallVector<std::optional<double>, 1> lowerBounds;
   /// Of the program that needs most, which `largest` is a function of.

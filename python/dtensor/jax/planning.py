@@ -71,8 +71,9 @@ def make_plan(
                 for_xla=len(platforms) == 1,
             )
         check_meshes(imported, mesh)
+        text = options.text_for(imported)
         with progress.stage("partitioning"):
-            return Plan(partition(imported.mlir, options.text_for(imported)), signature)
+            return Plan(partition(imported.mlir, text), signature, text)
 
     def demands(chosen: _Specs) -> _Specs:
         results = zip(boundary.results, function.traced.jaxpr.out_avals, chosen, strict=True)

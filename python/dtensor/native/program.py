@@ -55,8 +55,9 @@ class Program:
         progress: Progress,
     ) -> None:
         """Takes, as `original`, what gives the StableHLO that XLA is to run in a check."""
+        self._options = options.text_for(imported)
         with progress.stage("partitioning"):
-            self._partitioned = partition(imported.mlir, options.text_for(imported))
+            self._partitioned = partition(imported.mlir, self._options)
         self.diagnostics = diagnostics_of(self._partitioned)
         """What partitioning had to say, of which the caller warns."""
         self._original = original
@@ -73,7 +74,7 @@ class Program:
     @cached_property
     def plan(self) -> Plan:
         """What a run will cost."""
-        return Plan(self._partitioned, self._signature)
+        return Plan(self._partitioned, self._signature, self._options)
 
     def place(self, leaves: Sequence[Any]) -> list[Any]:
         """Returns the arguments, each in the layout that the program needs."""

@@ -16,6 +16,7 @@ from dtensor.frontend.values import Signature, as_passed
 from dtensor.report.collective import Collective
 from dtensor.report.page import plan_page
 from dtensor.report.text import plan_text
+from dtensor.report.time import Time
 
 if TYPE_CHECKING:
     from dtensor import _native
@@ -24,8 +25,12 @@ if TYPE_CHECKING:
 class Plan:
     """A partitioned program and its costs, all per device and per call."""
 
-    def __init__(self, program: _native.Program, signature: Signature | None = None) -> None:
+    def __init__(
+        self, program: _native.Program, signature: Signature | None = None, options: str = ""
+    ) -> None:
+        """Takes the text of the `options` with which the program was partitioned."""
         self._program = program
+        self._options = options
         self._signature = signature
         arguments, results = (signature.arguments, signature.results) if signature else ((), ())
         self._slots = {"argument": arguments, "result": results}
@@ -40,6 +45,14 @@ class Plan:
         None if the solver did not run, or did not minimise bytes."""
         self.flops: int = self._report["flops"]
         """The work in matrix products and convolutions, two for each multiply-add."""
+        time = self._report["time"]
+        self.time: Time | None = time and Time.from_json(time)
+        """The predicted time of a call, by what it is spent on. None without a `machine`, or if
+        the program has several meshes or a dynamic shape."""
+        self.seconds: float | None = time and time["seconds"]
+        """The sum of the parts of `time`."""
+        self.utilization: float | None = time and time["utilization"]
+        """The share of `seconds` that the matrix work would take at the device's peak rate."""
         every = [Collective.from_json(entry) for entry in self._report["collectives"]]
         self.collectives: list[Collective] = [op for op in every if op.times or op.times_known]
         """The communication ops, in program order."""

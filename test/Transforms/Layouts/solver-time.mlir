@@ -11,9 +11,9 @@
 // WHOLE-NEXT: return
 
 // RUN: not dtensor-opt %s --dtensor-partition=bandwidth=fast 2>&1 | FileCheck %s --check-prefix=WORD
-// WORD: error: bandwidth takes numbers like 1e9 or x:1e9, but has 'fast'
+// WORD: error: the machine's bandwidth must be a number that is not negative, but is 'fast'
 // RUN: not dtensor-opt %s --dtensor-partition=latency=x:-1 2>&1 | FileCheck %s --check-prefix=NEGATIVE
-// NEGATIVE: error: latency takes numbers like 1e9 or x:1e9, but has 'x:-1'
+// NEGATIVE: error: the machine's latency.x must be a number that is not negative, but is '-1'
 // RUN: not dtensor-opt %s --dtensor-partition=device-flops=1e6 2>&1 | FileCheck %s --check-prefix=NO-LINK
 // NO-LINK: error: a model of the machine needs a positive bandwidth for axis "x"
 // RUN: not dtensor-opt %s --dtensor-partition=bandwidth=1e9 2>&1 | FileCheck %s --check-prefix=NO-FLOPS

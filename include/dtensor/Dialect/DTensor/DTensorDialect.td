@@ -63,6 +63,10 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kGroupAttr = "dtensor.group";
     static constexpr StringLiteral kSplitAttr = "dtensor.split";
     static constexpr StringLiteral kRepeatAttr = "dtensor.repeat";
+    static constexpr StringLiteral kAttentionAttr = "dtensor.attention";
+    static constexpr StringLiteral kChunkedAttr = "dtensor.chunked";
+    static constexpr StringLiteral kRecomputedAttr = "dtensor.recomputed";
+    static constexpr StringLiteral kMemoryPriceAttr = "dtensor.memory_price";
     static constexpr StringLiteral kReasonsAttr = "dtensor.reasons";
     static constexpr StringLiteral kSearchGapAttr = "dtensor.search_gap";
     static constexpr StringLiteral kIndexAttr = "dtensor.index";
