@@ -46,7 +46,7 @@ static double *findFigure(Machine &machine, StringRef key) {
       .Case("memory-efficiency", &machine.memoryEfficiency)
       .Case("link-efficiency", &machine.linkEfficiency)
       .Case("network-efficiency", &machine.networkEfficiency)
-      .Case("overlaps", &machine.overlaps)
+      .Case("overlap", &machine.overlap)
       .Default(nullptr);
 }
 
@@ -79,6 +79,9 @@ static LogicalResult applySetting(Machine &machine, StringRef setting,
   if (key.ends_with("-efficiency") && (*figure == 0 || *figure > 1))
     return emitError(loc) << "the machine's " << key
                           << " must be above 0 and at most 1, but is " << text;
+  if (key == "overlap" && *figure > 1)
+    return emitError(loc) << "the machine's overlap must be at most 1, but is "
+                          << text;
   bool isCount = key == "devices-per-host" || key.starts_with("torus-");
   if (isCount &&
       (*figure != std::floor(*figure) || *figure > MeshAttr::kMaxDevices))
@@ -187,6 +190,13 @@ double Machine::getTrafficSeconds(double bytes) const {
 //===----------------------------------------------------------------------===//
 // Links
 //===----------------------------------------------------------------------===//
+
+double Machine::getBestBandwidth() const {
+  double best = 0;
+  for (const auto &entry : bandwidth)
+    best = std::max(best, entry.second * linkEfficiency);
+  return best;
+}
 
 /// The lengths of the most even slice of `numDevices`, minor first.
 static SmallVector<int64_t> getSliceShape(int64_t numDevices, int64_t rank) {

@@ -227,7 +227,7 @@ TimeSplit Scheduler::price(Operation *op, std::vector<Span> &body) {
   if (!isLoopOrBranch(op) && !isa<LoopLikeOpInterface>(op))
     return isFree(op) || fusion.isFused(op) ? TimeSplit() : priceKernel(op);
   if (auto share = op->getAttrOfType<FloatAttr>(DTensorDialect::kAttentionAttr);
-      share && machine.attentionEfficiency != 0)
+      share && !share.getValue().isZero() && machine.attentionEfficiency != 0)
     return priceAttention(op, share.getValueAsDouble());
 
   // A loop runs all its regions, and a branch is taken to run its slowest.
@@ -269,6 +269,8 @@ TimeSplit Scheduler::schedule(Block &block, std::vector<Span> &spans) {
     task.span.op = &op;
     task.time = price(&op, task.span.body);
     task.span.seconds = task.time.getTotal();
+    if (op.hasAttr(DTensorDialect::kRecomputedAttr))
+      task.time.ideal = 0;
     op.walk([&](Operation *nested) {
       for (Value operand : nested->getOperands()) {
         if (auto maker = numbers.find(operand.getDefiningOp());
@@ -301,11 +303,9 @@ TimeSplit Scheduler::schedule(Block &block, std::vector<Span> &spans) {
   } kernels, collectives, instant;
   auto release = [&](unsigned number) {
     const Span &span = tasks[number].span;
-    Stream &stream =
-        span.seconds == 0 ? instant
-        : machine.overlaps != 0 && isa<CollectiveOpInterface>(span.op)
-            ? collectives
-            : kernels;
+    Stream &stream = span.seconds == 0                     ? instant
+                     : isa<CollectiveOpInterface>(span.op) ? collectives
+                                                           : kernels;
     stream.pending.emplace(tasks[number].readyAt, number);
   };
   for (auto [number, task] : llvm::enumerate(tasks))
@@ -325,6 +325,9 @@ TimeSplit Scheduler::schedule(Block &block, std::vector<Span> &spans) {
     stream->freeAt = task.span.start + task.span.seconds;
     if (takesBoth)
       collectives.freeAt = stream->freeAt;
+    if (stream == &collectives)
+      kernels.freeAt = std::max(kernels.freeAt, start) +
+                       (1 - machine.overlap) * task.span.seconds;
     if (stream == &kernels)
       total.add(task.time);
     for (unsigned next : task.successors) {

@@ -39,6 +39,7 @@ static OpaqueOp createCopy(LocalOp &local) {
   copy.removeSummedAttr();
   copy.removeWholeAttr();
   copy.removeBatchAttr();
+  copy.removeTriangularAttr();
   if (copy.getAttentionFlops() && local.rule.isHeavy)
     copy.setAttentionFlops(APFloat(local.rule.getFlops(local.split)));
   copy.removeDeviceAttr();
@@ -114,12 +115,14 @@ struct OpaqueExpander : RuleExpander<OpaqueExpander, OpaqueOp> {
         kind = FactorKind::Reduced;
       rule.addFactor(size, isListed(op.getWhole()) ? FactorKind::Whole : kind);
       rule.factors.back().needsEvenSplit = true;
+      rule.factors.back().isTriangular = isListed(op.getTriangular());
     }
     // Even where a kernel's work is unknown, it is too much to repeat.
     rule.isHeavy = true;
     FloatAttr flops = op.getAttentionFlopsAttr();
     rule.flopsPerPoint =
-        flops ? flops.getValueAsDouble() / rule.getNumPoints() : 0;
+        flops ? flops.getValueAsDouble() / std::max(rule.getNumPoints(), 1.0)
+              : 0;
     return rule;
   }
 

@@ -57,8 +57,8 @@ class Machine:
     memory_efficiency: float | None = None
     link_efficiency: float | None = None
     network_efficiency: float | None = None
-    overlaps: bool = True
-    """Whether it computes while it communicates."""
+    overlap: float | None = None
+    """The share of a collective's time in which kernels make progress too."""
     name: str = field(default="", compare=False)
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """Where the figures come from, by the name of a field, or one like `flops_by_type.f32`."""
@@ -104,9 +104,7 @@ class Machine:
             object.__setattr__(self, name, dict(value))
         for name, value in {**self._figures(), "memory": self.memory}.items():
             if value is not None:
-                _check_number(name, value, may_be_zero=name.endswith("latency"))
-        if not isinstance(self.overlaps, bool):
-            raise Error(f"Machine: overlaps must be True or False, got {self.overlaps!r}")
+                _check_number(name, value, may_be_zero=name.endswith(("latency", "overlap")))
         if settings := self._settings():
             check_machine([f"flops:{float(self.flops)!r}", *settings])
 
@@ -145,7 +143,6 @@ class Machine:
         """Returns the entries of the pipeline's option `machine`."""
         figures = {name.replace("_", "-"): value for name, value in self._figures().items()}
         figures |= {f"flops.{element}": value for element, value in self.flops_by_type.items()}
-        figures["overlaps"] = None if self.overlaps else 0
         return [f"{key}:{float(value)!r}" for key, value in figures.items() if value is not None]
 
 

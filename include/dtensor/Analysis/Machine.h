@@ -53,6 +53,10 @@ struct Machine {
   /// How long a kernel takes to read and write `bytes`.
   double getTrafficSeconds(double bytes) const;
 
+  /// What the fastest link reaches. It turns seconds into bytes sent, in which
+  /// the solver's prices are stated.
+  double getBestBandwidth() const;
+
   /// The slowest link of the groups along `axes`. In a ring each device sends
   /// to one neighbour, so a group can use the network cards of all its members
   /// in a host. Any other exchange has only the sender's own.
@@ -80,8 +84,9 @@ struct Machine {
   double productEfficiency = 1, convolutionEfficiency = 0,
          attentionEfficiency = 0, memoryEfficiency = 1, linkEfficiency = 1,
          networkEfficiency = 1;
-  /// Nonzero if a device computes while it communicates.
-  double overlaps = 1;
+  /// The share of a collective's time in which kernels make progress too. It is
+  /// less than all where the two compete for cores and for memory.
+  double overlap = 1;
 };
 
 /// Remembers links, as finding one looks at every device. It serves one machine

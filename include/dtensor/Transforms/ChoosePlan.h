@@ -51,8 +51,8 @@ struct PlanSearch {
 using RunPipeline = function_ref<LogicalResult(OpPassManager &, ModuleOp)>;
 
 /// Finishes some plans for each program of `module`, and keeps the one that
-/// sends least, or on a machine is fastest, among those that fit. With no limit
-/// and no machine, a plan fits if its peak is at most 1.1 times that of
+/// sends least, or on a machine is fastest, among those that fit. With no
+/// limit, a plan fits if its peak is at most 1.1 times that of
 /// propagation alone, or 1 MiB more.
 LogicalResult choosePlans(ModuleOp module, const PlanSearch &search,
                           RunPipeline runPipeline);

@@ -258,6 +258,14 @@ double OpRule::getNumPoints(const FactorSplit &split) const {
   return points;
 }
 
+double OpRule::getFlops(const FactorSplit &split) const {
+  double flops = isHeavy ? flopsPerPoint * getNumPoints(split) : 0;
+  for (auto [factor, axes] : llvm::zip(factors, split))
+    if (factor.isTriangular)
+      flops *= 2 - 1 / static_cast<double>(getNumShards(axes));
+  return flops;
+}
+
 bool OpRule::allows(const OpSplit &split) const {
   if (split.factors.size() != factors.size() ||
       (!split.carried.empty() && split.linearSet >= linearSets.size()))

@@ -52,7 +52,8 @@ static bool haveElements(TypeRange tensors, ArrayRef<Type> originals) {
 static LogicalResult verifyRule(OpaqueOp op, ArrayRef<Type> types) {
   ArrayRef<int64_t> sizes = op.getFactors().value_or(ArrayRef<int64_t>());
   auto isFactor = [&](uint64_t factor) { return factor < sizes.size(); };
-  for (auto list : {op.getSummed(), op.getWhole()})
+  for (auto list :
+       {op.getSummed(), op.getWhole(), op.getBatch(), op.getTriangular()})
     if (list && !llvm::all_of(*list, isFactor))
       return op.emitOpError("lists a factor that it does not have");
   if (op.getFactors().has_value() != op.getDims().has_value())
@@ -99,6 +100,10 @@ LogicalResult OpaqueOp::verify() {
       llvm::any_of(llvm::concat<const Type>(inputs, getOriginalResults()),
                    llvm::IsaPred<NoneType>))
     return emitOpError("has a token, so it needs 'effect'");
+
+  if (std::optional<APFloat> flops = getAttentionFlops();
+      flops && (!flops->isFinite() || flops->isNegative()))
+    return emitOpError("needs 'attention_flops' that are not negative");
 
   SmallVector<Type> types(getOperandTypes());
   llvm::append_range(types, getResultTypes());

@@ -208,7 +208,7 @@ LogicalResult Chooser::findCheapest() {
     consider(propagated);
   if (consider(solved))
     return success();
-  if (machine)
+  if (machine && search.memoryLimit)
     return pullLevers();
   // The solver is indifferent to memory that saves it nothing, so that is
   // priced first. It may also have bought its savings with memory, which is
@@ -222,10 +222,12 @@ LogicalResult Chooser::findCheapest() {
        ++step) {
     auto growth = static_cast<double>(last->memory.peakBytes -
                                       propagated->memory.peakBytes);
+    double savedBytes = machine
+                            ? (propagated->roughSeconds - last->roughSeconds) *
+                                  machine.getBestBandwidth()
+                            : propagated->expectedBytes - last->expectedBytes;
     if (step != 0)
-      price =
-          std::max(kRaise * price.value_or(0),
-                   (propagated->expectedBytes - last->expectedBytes) / growth);
+      price = std::max(kRaise * price.value_or(0), savedBytes / growth);
     if (!(last = finish({/*solves=*/true, price, kTiePrice})))
       return failure();
     if (consider(last))
@@ -277,8 +279,9 @@ LogicalResult Chooser::finishPlainPlans() {
   for (ArrayRef<func::FuncOp> program : getPrograms(*solved->module))
     if (limit && failed(ProgramMemory::getChecked(program)))
       return failure();
-  // A plan that the solver did not make, or made to save time, has no bound.
-  if (llvm::any_of(solved->lowerBounds,
+  // A plan that the solver made has a time, or else a bound on its bytes.
+  if ((search.solves && solved->seconds) ||
+      llvm::any_of(solved->lowerBounds,
                    [](auto bound) { return bound.has_value(); })) {
     if (!(propagated = finish({/*solves=*/false})))
       return failure();
@@ -286,10 +289,6 @@ LogicalResult Chooser::finishPlainPlans() {
     double growth =
         std::max(kMaxGrowth * static_cast<double>(peakBytes), kFreeBytes);
     limit = limit.value_or(peakBytes + static_cast<int64_t>(growth));
-  } else if (search.solves && solved->seconds) {
-    // The solver's model hides no collective behind a kernel, and so may err.
-    if (!(propagated = finish({/*solves=*/false})))
-      return failure();
   }
   return success();
 }

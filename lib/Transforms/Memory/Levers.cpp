@@ -98,10 +98,7 @@ LogicalResult LeverSearch::run(ArrayRef<func::FuncOp> functions,
   while (start > 0 && static_cast<double>(counts[start - 1]) >= 2 * excess)
     --start;
 
-  double bandwidth = 1;
-  for (const auto &entry : machine.bandwidth)
-    bandwidth = std::max(bandwidth, entry.second * machine.linkEfficiency);
-  double unit = plain.roughSeconds * bandwidth /
+  double unit = plain.roughSeconds * machine.getBestBandwidth() /
                 static_cast<double>(std::max<int64_t>(limit, 1));
   bool hasFailed = false;
   // Until a plan fits, to hold less is progress.

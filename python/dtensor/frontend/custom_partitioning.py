@@ -5,7 +5,8 @@ function is then shown the layouts of that plan, and gives the code of one devic
 function is lowered with again, as a `shard_map`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -19,9 +20,22 @@ from dtensor.errors import Error
 from dtensor.frontend.jax_internals import is_manual, sharding_rule_attribute
 from dtensor.frontend.shardings import spread
 from dtensor.frontend.splits import spec_of
+from dtensor.importer.attention import HINTS
 from dtensor.importer.opaque import STAND_IN
 from dtensor.mesh import Mesh
 from dtensor.report.plan import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Hinted:
+    """A `partition` callback, with frontend attributes for what stands in for its call."""
+
+    partition: Callable[..., Any]
+    hints: Mapping[str, float]
+
+    def __call__(self, *args: Any) -> Any:
+        """Calls back."""
+        return self.partition(*args)
 
 
 class CustomCalls:
@@ -70,6 +84,9 @@ def _stand_in(
     rule, result_types = sharding_rule_attribute(context, params)
     call = stablehlo.CustomCallOp(result_types, operands, ir.StringAttr.get(name))
     call.attributes["sdy.sharding_rule"] = rule
+    if isinstance(partition := params["partition"], Hinted):
+        hints = {key: ir.StringAttr.get(str(value)) for key, value in partition.hints.items()}
+        call.attributes[HINTS] = ir.DictAttr.get(hints)
     return list(call.results)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from dtensor.importer import build
+from dtensor.importer import attention, build
 from dtensor.importer.constants import evaluate_integer
 from dtensor.importer.opaque import has_effect
 from dtensor.importer.rewriting import (
@@ -135,7 +135,8 @@ def _emit_for(op: ir.Operation, carried: list[int], counter: _Counter) -> dict[i
     limits = [_as_index(start), _as_index(counter.bound), build.index_constant(counter.step)]
     initial = [op.operands[position] for position in carried]
     types = [value.type for value in initial]
-    loop = build.create("scf.for", limits + initial, types, 1)
+    marks = attention.attributes_for(op, attention.SHARE, "dtensor.attention")
+    loop = build.create("scf.for", limits + initial, types, 1, **marks)
 
     block = build.add_block(loop.regions[0], [ir.IndexType.get(), *types])
     with ir.InsertionPoint(block):

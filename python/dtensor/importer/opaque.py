@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import sdy
 
-from dtensor.importer import build, tokens
+from dtensor.importer import attention, build, tokens
 from dtensor.importer.custom_calls import target_of
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import (
@@ -47,10 +47,13 @@ class _Rule:
     dims: list[list[list[int]]]
     summed: list[int] = field(default_factory=list)
     whole: set[int] = field(default_factory=set)
+    batch: list[int] = field(default_factory=list)
+    triangular: list[int] = field(default_factory=list)
 
     def attributes(self) -> dict[str, ir.Attribute]:
         tensors = [ir.ArrayAttr.get(list(map(build.i64_array, dims))) for dims in self.dims]
-        lists = {"summed": self.summed, "whole": sorted(self.whole)}
+        lists = {"summed": self.summed, "whole": sorted(self.whole), "batch": self.batch}
+        lists["triangular"] = self.triangular
         return {
             "factors": build.i64_array(self.factors),
             "dims": ir.ArrayAttr.get(tensors),
@@ -97,6 +100,7 @@ def wrap(op: ir.Operation) -> Values:
         attributes |= {name: op.attributes[name] for name in _SHARDINGS if name in op.attributes}
         if rule := _rule_of(op, operands, result_types):
             attributes |= rule.attributes()
+        attributes |= attention.attributes_for(op, attention.FLOPS, "attention_flops")
 
     made = iter(build.create("dtensor.opaque", operands, result_types, **attributes).results)
     results = [tokens.create() if tokens.is_token(each) else next(made) for each in types]
@@ -157,13 +161,26 @@ def _rule_of(op: ir.Operation, operands: Sequence[Value], types: Sequence[ir.Typ
         if any(shape[:count] != batch for shape in shapes) or len(batch) != count:
             raise error_at(op, f"the tensors of '{callee_of(op)}' do not share {count} batch dims")
         dims = [[[dim] if dim < count else [] for dim in range(len(each))] for each in shapes]
-        return _Rule(batch, dims)
+        return _Rule(batch, dims, batch=list(range(count)))
+    count = int(attention.hint_of(op, attention.BATCH_DIMS) or 0)
     if _RULE not in op.attributes:
-        return None
+        return _with_batch(shapes, shapes[0][:count]) if count else None
     rule = _from_shardy(sdy.OpShardingRuleAttr(op.attributes[_RULE]), shapes, len(operands))
     if callee_of(op).startswith(STAND_IN):
         rule.summed = list(range(len(rule.factors)))
+    rule.batch = sorted({f for dims in rule.dims for dim in dims[:count] for f in dim} - rule.whole)
+    if (queries := attention.hint_of(op, attention.CAUSAL_QUERIES)) is not None:
+        rule.triangular = rule.dims[int(queries)][count]
     return rule
+
+
+def _with_batch(shapes: list[list[int]], batch: list[int]) -> _Rule:
+    """Returns the rule of a kernel whose masks and scratch space may lack its batch dims."""
+    dims = [
+        [[dim] if batch[dim : dim + 1] == [size] else [] for dim, size in enumerate(shape)]
+        for shape in shapes
+    ]
+    return _Rule(batch, dims, batch=list(range(len(batch))))
 
 
 def _any_blocks(operands: Sequence[Value]) -> _Rule:
@@ -178,7 +195,7 @@ def _count_batch_dims(op: ir.Operation) -> int | None:
     rank = len(shape_of(op.operands[0]))
     if op.name == "stablehlo.fft":
         return rank - len(integers_attribute(op, "fft_length"))
-    hints = ir.DictAttr(op.attributes.get("mhlo.frontend_attributes") or ir.DictAttr.get({}))
+    hints = ir.DictAttr(op.attributes.get(attention.HINTS) or ir.DictAttr.get({}))
     if "num_batch_dims" in hints:
         count = ir.StringAttr(hints["num_batch_dims"]).value
         if not count.isdecimal():

@@ -46,7 +46,7 @@ def measure(devices: Sequence[Any] | None) -> dict[str, Any]:
         "memory_bandwidth": bench.memory_rate(),
         "kernel_latency": bench.kernel_latency(),
         # XLA runs a CPU's collectives on the threads that would compute.
-        "overlaps": not is_cpu,
+        "overlap": 0 if is_cpu else None,
     }
     figures |= _measure_links(devices) or {"bandwidth": figures["memory_bandwidth"]}
     sources = dict.fromkeys(figures, f"measured on {len(devices)} of {devices[0].device_kind}")

@@ -8,7 +8,7 @@ from jax.sharding import PartitionSpec
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import func, sdy, stablehlo
 
-from dtensor.importer import build, ragged
+from dtensor.importer import attention, build, ragged
 from dtensor.importer.rewriting import Value, apply_rewrites
 from dtensor.importer.tokens import is_token
 from dtensor.layout import axes_of
@@ -27,6 +27,8 @@ def embed(
     module, program = context.module_context, ir.Module.parse(plan.stablehlo)
     if "cpu" in module.platforms:  # XLA has no ragged product there.
         apply_rewrites(program.operation, {ragged.NAME: ragged.expand})
+    if "cuda" in module.platforms and plan._report["opaque"]:
+        attention.refit_cudnn(program.operation)
     name = mlir.merge_mlir_modules(module.module, "dtensor", program, module.symbol_table)
     callee: Any = module.symbol_table[name]
     # The program has one token for all its ordered effects, if any are left.

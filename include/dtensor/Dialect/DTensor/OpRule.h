@@ -79,6 +79,9 @@ public:
     /// which have this many elements, are whole. The blocks of that dim then
     /// consist of as many pieces, which the op's expander deals out.
     int64_t numPieces = 0;
+    /// Whether the work at an element grows with its index, as that of a query
+    /// does in causal attention. The last block then sets the pace.
+    bool isTriangular = false;
 
     /// Makes the factor windowed.
     void setHalo(int64_t elements) {
@@ -90,7 +93,7 @@ public:
       return size == other.size && kind == other.kind &&
              needsEvenSplit == other.needsEvenSplit &&
              isWindowed == other.isWindowed && halo == other.halo &&
-             numPieces == other.numPieces;
+             numPieces == other.numPieces && isTriangular == other.isTriangular;
     }
   };
 
@@ -184,9 +187,7 @@ public:
   /// The combinations of its factors' indices that a device runs through under
   /// `split`, which is empty for the whole op. A dynamic size counts as 1.
   double getNumPoints(const FactorSplit &split = {}) const;
-  double getFlops(const FactorSplit &split = {}) const {
-    return isHeavy ? flopsPerPoint * getNumPoints(split) : 0;
-  }
+  double getFlops(const FactorSplit &split = {}) const;
 
   /// Whether `split` has the pieces of `factor` dealt out.
   bool dealsPieces(const FactorSplit &split, unsigned factor) const;

@@ -31,6 +31,7 @@ def DTensor_OpaqueOp : DTensor_Op<"opaque", [
     | `whole` | The factors that cannot be split. Nor can any other that a result lacks |
     | `batch` | The factors whose elements it treats alike wherever they stand, so that it can run on chunks of them |
     | `attention_flops` | It is a fused kernel for attention, and does this much matrix work |
+    | `triangular` | The factors along which that work grows, as it does along causal queries |
     | `effect` | It has a side effect, so it is neither dropped nor reordered |
     | `device` | Only the device at this position runs it, and broadcasts the results |
     | `layouts` | From expansion: the layout of each operand and result |
@@ -66,7 +67,8 @@ def DTensor_OpaqueOp : DTensor_Op<"opaque", [
     OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$device,
     OptionalAttr<DTensor_LayoutListAttr>:$layouts,
     OptionalAttr<DenseI64ArrayAttr>:$batch,
-    OptionalAttr<F64Attr>:$attention_flops);
+    OptionalAttr<F64Attr>:$attention_flops,
+    OptionalAttr<DenseI64ArrayAttr>:$triangular);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let assemblyFormat = [{
     $callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)

@@ -4,12 +4,16 @@ This is the online softmax of FlashAttention-2 (Dao, 2023). Every pair of blocks
 or not, so the flops and the memory follow from the shapes alone.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.experimental.xla_metadata import set_xla_metadata
 
+from dtensor.importer.attention import SHARE
+from dtensor.jax.attention.cudnn import fused_share
 from dtensor.jax.attention.problem import (
     DIMS,
     HIDDEN,
@@ -84,10 +88,21 @@ class _Block:
         }
 
 
+def _over_blocks(
+    length: int, body: Callable[[Array, Arrays], Arrays], start: Arrays, share: float
+) -> Arrays:
+    """Runs a loop, which a plan for GPUs prices as the fused kernel that they run in its place."""
+    results: Arrays = lax.fori_loop(0, _Block.count(length), body, start)
+    if _Block.count(length) > 1:  # Otherwise JAX emits no loop.
+        results = set_xla_metadata(results, **{SHARE: share})
+    return results
+
+
 def forward(settings: Settings, rows: Rows, arrays: Arrays) -> Arrays:
     """Returns the output and the statistics of the softmax."""
     query, key = arrays["query"], arrays["key"]
     length, key_length, wide = query.shape[-3], key.shape[-3], accumulator(query)
+    share = fused_share(settings, rows, arrays)
     # A finite start keeps NaN away when a bias of -inf hides a row's first block.
     lowest = np.finfo(wide.name).min
 
@@ -114,19 +129,19 @@ def forward(settings: Settings, rows: Rows, arrays: Arrays) -> Arrays:
                 "total": sums["total"] * decay + weights.sum(-1),
             }
 
-        sums = lax.fori_loop(0, _Block.count(key_length), add_keys, start(strip["query"]))
+        sums = _over_blocks(key_length, add_keys, start(strip["query"]), share)
         output = sums["output"] / sums["total"].mT[..., None]
         return queries.write(results, sums | {"output": output.astype(query.dtype)})
 
     blank = start(query) | {"output": jnp.zeros_like(query)}
-    results: Arrays = lax.fori_loop(0, _Block.count(length), attend, blank)
-    return results
+    return _over_blocks(length, attend, blank, share)
 
 
 def backward(settings: Settings, rows: Rows, arrays: Arrays) -> Arrays:
     """Returns the gradients. All but the query's are sums over the queries, and are left wide."""
     query, key = arrays["query"], arrays["key"]
     length, key_length, wide = query.shape[-3], key.shape[-3], accumulator(query)
+    share = fused_share(settings, rows, arrays)
 
     def add_queries(i: Array, gradients: Arrays) -> Arrays:
         queries = _Block("queries", length, i)
@@ -154,13 +169,12 @@ def backward(settings: Settings, rows: Rows, arrays: Arrays) -> Arrays:
         # The gradient of a softmax subtracts the weighted mean of its cotangents.
         mean_slope = (strip["cotangent"].astype(wide) * strip["output"].astype(wide)).sum(-1).mT
         sums = {name: x.astype(wide) for name, x in queries.read(gradients).items()}
-        sums = lax.fori_loop(0, _Block.count(key_length), add_keys, sums)
+        sums = _over_blocks(key_length, add_keys, sums, share)
         return queries.write(gradients, sums | {"query": sums["query"].astype(query.dtype)})
 
     zeros = {name: jnp.zeros_like(arrays[name], wide) for name in settings.gradients}
     zeros["query"] = jnp.zeros_like(query)
-    gradients: Arrays = lax.fori_loop(0, _Block.count(length), add_queries, zeros)
-    return gradients
+    return _over_blocks(length, add_queries, zeros, share)
 
 
 def _scores(settings: Settings, tile: Arrays, queries: Array, keys: Array) -> tuple[Array, Array]:

@@ -20,15 +20,31 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax._src.cudnn import fused_attention_stablehlo as fused
+from jax.experimental.xla_metadata import set_xla_metadata
 
-from dtensor.jax.attention.problem import HIDDEN, Arrays, Rows, Settings, visible
+from dtensor.importer.attention import BATCH_DIMS, FLOPS
+from dtensor.jax.attention.problem import (
+    HIDDEN,
+    Arrays,
+    Rows,
+    Settings,
+    count_flops,
+    visible,
+    visible_share,
+)
 
 # A log-sum-exp that makes every weight zero, for a query that is to add nothing to the gradients.
 _SILENT = 1e30
+_HOPPER = (9, 0)
 
 
-def refusal(settings: Settings, rows: Rows, arrays: Arrays) -> str | None:
-    """Says why cuDNN cannot take this shard, or returns None if it can."""
+def refusal(
+    settings: Settings, rows: Rows, arrays: Arrays, capability: tuple[int, ...] | None = None
+) -> str | None:
+    """Says why cuDNN cannot take this shard, or returns None if it can.
+
+    It is asked for GPUs of this compute `capability`, or else for those of this process.
+    """
     query = arrays["query"]
     if query.dtype not in (jnp.float16, jnp.bfloat16):
         return f"it takes float16 and bfloat16, not {query.dtype}"
@@ -36,12 +52,19 @@ def refusal(settings: Settings, rows: Rows, arrays: Arrays) -> str | None:
         return "it takes no bias"
     if reason := _refusal_of_pattern(settings, rows, arrays):
         return reason
-    capability, features = _compute_capability(), query.shape[-1]
+    capability, features = capability or _compute_capability(), query.shape[-1]
     if capability < (8, 0):
         return "JAX finds no cuDNN 9.11 or later, with a GPU of compute capability 8.0 or more"
-    if features % 8 or (features > 128 and (features, capability) != (256, (9, 0))):
+    if features % 8 or (features > 128 and (features, capability) != (256, _HOPPER)):
         return f"heads must have a multiple of 8 features, at most 128, and these have {features}"
     return None
+
+
+def fused_share(settings: Settings, rows: Rows, arrays: Arrays) -> float:
+    """Returns the share of the scores that cuDNN would compute, or 0 if it could run on no GPU."""
+    if settings.implementation == "xla" or refusal(settings, rows, arrays, _HOPPER):
+        return 0
+    return visible_share(settings, rows, arrays)
 
 
 def _refusal_of_pattern(settings: Settings, rows: Rows, arrays: Arrays) -> str | None:
@@ -127,20 +150,25 @@ class _Part:
             masks = (fused.MaskType.PADDING, fused.MaskType.PADDING_CAUSAL)
             query_lengths = jnp.full_like(self.lengths, query.shape[1])
             key_lengths = jnp.clip(self.lengths, 1, self.size)
-        return primitive.bind(
-            *(query, self.cut(arrays["key"]), self.cut(arrays["value"])),
-            *(bias, query_lengths, key_lengths),
-            *[unused] * 4,  # These are the offsets of packed sequences, and the page tables.
-            *more,
-            scale=scale,
-            seed=0,
-            dropout_rate=0.0,
-            variadic_args=(self.seen is not None, False),  # Any bias needs no gradient.
-            mask_type=masks[self.causal],
-            layout=fused.AttentionLayout.BTNH.value,
-            sliding_window_length=self.window,
-            **flags,
-        )
+        keys, values = self.cut(arrays["key"]), self.cut(arrays["value"])
+        before = None if self.window is None else self.window - 1
+        window = Settings(scale, before, 0 if self.causal else None, "cudnn")
+        share = visible_share(window, Rows(0, query.shape[1]), {"query": query, "key": keys})
+        hints = {FLOPS: share * count_flops(arrays, self.size), BATCH_DIMS: 1}
+        with set_xla_metadata(**hints):
+            return primitive.bind(
+                *(query, keys, values, bias, query_lengths, key_lengths),
+                *[unused] * 4,  # These are the offsets of packed sequences, and the page tables.
+                *more,
+                scale=scale,
+                seed=0,
+                dropout_rate=0.0,
+                variadic_args=(self.seen is not None, False),  # Any bias needs no gradient.
+                mask_type=masks[self.causal],
+                layout=fused.AttentionLayout.BTNH.value,
+                sliding_window_length=self.window,
+                **flags,
+            )
 
 
 def _parts(settings: Settings, rows: Rows, arrays: Arrays) -> list[_Part]:

@@ -23,8 +23,11 @@ from jax.experimental.custom_partitioning import (
 )
 from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
 
+from dtensor.frontend.custom_partitioning import Hinted
+from dtensor.importer.attention import BATCH_DIMS, CAUSAL_QUERIES, FLOPS
+from dtensor.jax.attention.cudnn import fused_share
 from dtensor.jax.attention.kernels import Kernel
-from dtensor.jax.attention.problem import DIMS, Arrays, Rows, Settings
+from dtensor.jax.attention.problem import DIMS, Arrays, Rows, Settings, count_flops
 
 AnyMesh = Mesh | AbstractMesh
 Axes = tuple[str, ...]
@@ -45,12 +48,22 @@ def partitioned(kernel: Kernel, settings: Settings, arrays: Arrays) -> Arrays:
     whole = jax.jit(functools.partial(_whole, kernel, settings), inline=True)
     call = custom_partitioning(whole)
     call.def_partition(
-        functools.partial(_partition, kernel, settings),
+        Hinted(functools.partial(_partition, kernel, settings), _hints(settings, arrays)),
         decode_shardings=False,
         sharding_rule=_rule(arrays, jax.eval_shape(whole, arrays)),
     )
     results: Arrays = call(arrays)
     return results
+
+
+def _hints(settings: Settings, arrays: Arrays) -> dict[str, float]:
+    """Describes the work of a call, which dtensor weighs in choosing its split."""
+    query, key = arrays["query"], arrays["key"]
+    share = fused_share(settings, Rows(0, query.shape[-3]), arrays)
+    hints = {FLOPS: (share or 1) * count_flops(arrays, key.shape[-3]), BATCH_DIMS: query.ndim - 3}
+    if share and (settings.before, settings.after) == (None, 0):
+        hints[CAUSAL_QUERIES] = sorted(arrays).index("query")
+    return hints
 
 
 def _whole(kernel: Kernel, settings: Settings, arrays: Arrays) -> Arrays:
