@@ -1,35 +1,55 @@
 """Reduces locations to the user's source line, and makes errors that name it."""
 
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
+from pathlib import PurePath
 from typing import cast
 
 from jaxlib.mlir import ir
 
 from dtensor.errors import Error
-from dtensor.importer.rewriting import blocks_of
+from dtensor.importer.rewriting import blocks_of, body_of
 
 # What MLIR's parser calls the text that it was handed.
 _PARSED_TEXT = "-"
+# By name, since a saved program may have been traced in another environment.
+_PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 
 
 def shorten_locations(root: ir.Operation, filename: str) -> None:
-    """Cuts each location under `root` down to its innermost frame, and the names around that.
+    """Cuts each location under `root` down to one frame, and the names around that.
 
-    JAX has already left its own frames out. The names are those of the op's scopes and of the
-    frame's function, which a profiler shows. An op with no frame takes its parent's. The arguments
-    of functions keep their locations, which hold their Python names.
+    The frame is the innermost that is the user's: in the traced function, and in no installed
+    library. If there is none, it is the innermost of all. The names are those of the op's scopes
+    and of the frame's function, which a profiler shows. An op with no frame takes its parent's. The
+    arguments of functions keep their locations, which hold their Python names.
     """
+    outside = _frames_outside(root)
+    # Equal locations have different hashes, but their attributes do not.
+    known: dict[tuple[ir.Attribute, ir.Attribute], ir.Location] = {}
 
-    @cache
     def shortened(location: ir.Location, inherited: ir.Location) -> ir.Location:
-        while isinstance(location, ir.CallSiteLoc):
-            has_frame = _innermost_frame(location.callee, filename) is not None
-            location = location.callee if has_frame else location.caller
+        if (key := (location.attr, inherited.attr)) not in known:
+            known[key] = cut(location, inherited)
+        return known[key]
+
+    def cut(location: ir.Location, inherited: ir.Location) -> ir.Location:
         if isinstance(location, ir.NameLoc):
             return ir.Location.name(location.name_str, shortened(location.child_loc, inherited))
-        return _innermost_frame(location, filename) or inherited
+        chosen = None
+        for names, frame in _frames(location):
+            if not _is_installed(frame.filename) and frame.attr not in outside:
+                chosen = names, frame
+                break
+            chosen = chosen or (names, frame)
+        if chosen is None:
+            return inherited
+        result: ir.Location = _start_of(chosen[1], filename)
+        for name in reversed(chosen[0]):
+            result = ir.Location.name(name, result)
+        return result
 
     def shorten(op: ir.Operation, inherited: ir.Location) -> None:
         op.location = shortened(op.location, inherited)
@@ -84,17 +104,50 @@ def _describe(location: ir.Location, filename: str) -> str:
 
 
 def _innermost_frame(location: ir.Location, filename: str) -> ir.FileLineColLoc | None:
-    while isinstance(location, ir.NameLoc):
-        location = location.child_loc
-    if isinstance(location, ir.CallSiteLoc):
-        callee = _innermost_frame(location.callee, filename)
-        return callee or _innermost_frame(location.caller, filename)
-    if isinstance(location, ir.FileLineColLoc):
-        file = filename if location.filename == _PARSED_TEXT else location.filename
-        return ir.FileLineColLoc.get(file, location.start_line, location.start_col)
-    if isinstance(location, ir.FusedLoc):
-        frames = (
-            _innermost_frame(part, filename) for part in cast(list[ir.Location], location.locations)
-        )
-        return next(filter(None, frames), None)
-    return None
+    return next((_start_of(frame, filename) for _, frame in _frames(location)), None)
+
+
+def _start_of(frame: ir.FileLineColLoc, filename: str) -> ir.FileLineColLoc:
+    file = filename if frame.filename == _PARSED_TEXT else frame.filename
+    return ir.FileLineColLoc.get(file, frame.start_line, frame.start_col)
+
+
+def _frames(location: ir.Location) -> Iterator[tuple[tuple[str, ...], ir.FileLineColLoc]]:
+    """Yields each frame, from the innermost, with the names around it."""
+    pending: list[tuple[tuple[str, ...], ir.Location]] = [((), location)]
+    while pending:
+        names, location = pending.pop()
+        if isinstance(location, ir.FileLineColLoc):
+            yield names, location
+        elif isinstance(location, ir.NameLoc):
+            pending.append(((*names, location.name_str), location.child_loc))
+        elif isinstance(location, ir.CallSiteLoc):
+            pending += (names, location.caller), (names, location.callee)
+        elif isinstance(location, ir.FusedLoc):
+            parts = cast(list[ir.Location], location.locations)
+            pending += ((names, part) for part in reversed(parts))
+
+
+def _frames_outside(module: ir.Operation) -> set[ir.Attribute]:
+    """Returns the frames that started the trace, which JAX gives to the function's `return`.
+
+    Every op has them, so they tell no two apart.
+    """
+    ends = (
+        block.operations[len(block.operations) - 1]
+        for view in body_of(module).operations
+        if view.operation.name == "func.func"
+        for block in blocks_of(view.operation)
+    )
+    return {frame.attr for end in ends for _, frame in _frames(end.location)}
+
+
+@lru_cache(maxsize=4096)
+def _is_installed(file: str) -> bool:
+    """Tells whether a file is in the standard library, or in a folder of installed packages."""
+    path = PurePath(file)
+    return (
+        file.startswith("<frozen ")
+        or not _PACKAGE_FOLDERS.isdisjoint(path.parts)
+        or any(path.is_relative_to(sysconfig.get_path(key)) for key in ("stdlib", "purelib"))
+    )
