@@ -18,12 +18,14 @@ from dtensor.native.backend import process_count, process_index
 from dtensor.native.stablehlo import from_stablehlo
 from dtensor.native.step import DeviceStats, Step
 from dtensor.native.tracing import jit
+from dtensor.report.annotations import AnnotationCost
 from dtensor.report.collective import Collective, Part
 from dtensor.report.drawing import draw
 from dtensor.report.plan import Plan
 from dtensor.report.time import Time
 
 __all__ = [
+    "AnnotationCost",
     "Array",
     "Collective",
     "CompileWarning",

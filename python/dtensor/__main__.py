@@ -16,6 +16,7 @@ from dtensor.importer.attributes import mesh_text
 from dtensor.importer.loading import BYTECODE_MAGIC
 from dtensor.importer.text import decode, printable
 from dtensor.report.plan import Plan
+from dtensor.report.text import plan_text
 from dtensor_tools import find_installed
 
 _STANDARD_STREAM = "-"
@@ -97,7 +98,7 @@ def _run_report(options: argparse.Namespace) -> None:
     if options.html is not None:
         _write(options.html, plan.html(name).encode(errors="replace"))
     if options.json or options.html is None:
-        text = plan.json() if options.json else str(plan)
+        text = plan.json() if options.json else plan_text(plan, at_any_cost=True)
         _write(_STANDARD_STREAM, f"{text}\n".encode(errors="replace"))
 
 

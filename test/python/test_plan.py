@@ -1,6 +1,7 @@
 """`step.plan`, and the options that change it."""
 
 import json
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -76,7 +77,9 @@ def test_prints_the_totals_and_each_collective():
     assert lines[3].startswith("    384     1  all_reduce sum [y] at ")
     assert lines[3].endswith(f"test_plan.py:{op.line}")
     assert op.location.startswith(f"{op.file}:{op.line}:")
-    assert list(map(str.strip, lines[4:])) == [f"{op.before} -> {op.after}", op.reason]
+    source = Path(op.file).read_text().splitlines()[op.line - 1].strip()
+    details = [f"| {source}", f"{op.before} -> {op.after}", op.reason]
+    assert list(map(str.strip, lines[4:])) == details
     assert "with no collectives." in str(megatron_mlp({"x": 2, "y": 1}).plan(*MLP_ARGS))
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
 
+from dtensor.report.names import read_scope
+
 
 @dataclass(frozen=True)
 class Part:
@@ -27,12 +29,31 @@ class Part:
     """The file of `location`, if that is known."""
     line: int | None = None
     """Its line, likewise."""
+    path: str | None = None
+    """The argument that it is, or is a slice or a cast of, such as `params['w']`."""
+    scope: str = ""
+    """The named scopes and modules round its op, such as `Block_0/Dense_1`."""
+    is_gradient: bool = False
+    """Whether the backward pass makes it, other than by recomputing the forward pass."""
 
     @classmethod
     def from_json(cls, entry: dict[str, Any]) -> Part:
         """Reads an entry of the compiler's report."""
-        layouts = {key: entry[key] and entry[key]["text"] for key in ("before", "after")}
-        return cls(**{field.name: entry[field.name] for field in fields(cls)} | layouts)
+        path, scope = entry.get("path"), read_scope(entry.get("scope"))
+        derived = {key: entry[key] and entry[key]["text"] for key in ("before", "after")}
+        derived |= {"path": path, "scope": scope.path}
+        derived["is_gradient"] = scope.is_gradient and path is None
+        values = entry | derived
+        return cls(**{field.name: values[field.name] for field in fields(cls)})
+
+    @property
+    def name(self) -> str:
+        """What a report calls it, from its path or else its scope. It may be empty."""
+        if self.path is not None:
+            return self.path
+        if self.is_gradient:
+            return f"gradient of {self.scope}" if self.scope else "a gradient"
+        return self.scope and f"value in {self.scope}"
 
 
 @dataclass(frozen=True)

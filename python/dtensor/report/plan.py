@@ -13,6 +13,7 @@ from dtensor.diagnostics import CompileWarning, diagnostics_of, warnings_among
 from dtensor.errors import Error
 from dtensor.frontend.splits import spec_of
 from dtensor.frontend.values import Signature, as_passed
+from dtensor.report.annotations import AnnotationCost, Annotations
 from dtensor.report.collective import Collective
 from dtensor.report.page import plan_page
 from dtensor.report.text import plan_text
@@ -20,6 +21,8 @@ from dtensor.report.time import Time
 
 if TYPE_CHECKING:
     from dtensor import _native
+
+_TITLE = "dtensor plan"
 
 
 class Plan:
@@ -35,7 +38,11 @@ class Plan:
         arguments, results = (signature.arguments, signature.results) if signature else ((), ())
         self._slots = {"argument": arguments, "result": results}
         self._report: dict[str, Any] = json.loads(program.report())
+        self._name_tensors()
         self._diagnostics = diagnostics_of(program)
+        self._draft: Plan | None = None
+        """An earlier plan of the same function, if this one's program has layouts built in. The
+        costs of annotations are then those of the draft."""
 
         self.bytes_sent: int = self._report["bytes_sent"]
         """What a device sends if collectives run over rings, with loops counted once a trip."""
@@ -105,18 +112,28 @@ class Plan:
         """The most bytes that a device holds, as predicted from the liveness of its tensors."""
         return self._program.peak_memory()
 
+    def annotation_costs(self) -> list[AnnotationCost]:
+        """Returns what each annotation costs, dearest first. Each takes one more planning.
+
+        One annotation is a constraint's line, or a path in all equal layers together with the
+        results that replace it.
+        """
+        return self._annotations.costs()
+
     def json(self) -> str:
-        """Returns the collectives, the layouts and the memory over time as a JSON object."""
+        """Returns the collectives, the layouts, the time and the memory as a JSON object."""
         return json.dumps(self._full_report)
 
-    def html(self, title: str = "dtensor plan") -> str:
-        """Returns one self-contained page with the traffic, the memory and the layouts."""
-        names = {role: [slot.name for slot in slots] for role, slots in self._slots.items()}
-        return plan_page(self, self._full_report, names, title)
+    def html(self, title: str = _TITLE) -> str:
+        """Returns one self-contained page with the time, the traffic, the memory and the layouts.
+
+        With a machine it has the `annotation_costs`, and so plans again for each.
+        """
+        return plan_page(self, title)
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles out of the notebook.
-        page = escape(self.html())
+        page = escape(plan_page(self, _TITLE, at_any_cost=False))
         return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:600px;border:0"></iframe>'
 
     def __repr__(self) -> str:
@@ -124,16 +141,45 @@ class Plan:
         return f"<dtensor.Plan: {counts}, flops={self.flops}>"
 
     def __str__(self) -> str:
-        memory = self._full_report["memory"]
-        peak = None if memory is None else memory["peak_memory"]
-        return plan_text(self, peak, several_meshes=len(self._report["meshes"]) > 1)
+        return plan_text(self)
+
+    @property
+    def _annotations(self) -> Annotations:
+        return self._own_annotations if self._draft is None else self._draft._annotations
+
+    @cached_property
+    def _own_annotations(self) -> Annotations:
+        return Annotations(self)
+
+    def _name(self, role: str, index: int) -> str:
+        """Returns what the user calls an argument or a result."""
+        return self._slots[role][index].name if self._signature else f"{role} {index}"
+
+    def _name_tensors(self) -> None:
+        """Adds the user's names, which the compiler does not know, to its report."""
+        for tensor in self._report["tensors"]:
+            tensor["name"] = self._name(tensor["role"], tensor["index"])
+        for op in self._report["collectives"]:
+            for part in op["parts"]:
+                index = part["argument"]
+                part["path"] = None if index is None else self._name("argument", index)
+
+    @cached_property
+    def _shapes(self) -> dict[tuple[str, int], tuple[int, ...]]:
+        """The shape of each argument and result as the user sees it, by role and index."""
+        shapes = {}
+        for tensor in self._report["tensors"]:
+            role, index = tensor["role"], tensor["index"]
+            shape = self._slots[role][index].type.shape if self._signature else tensor["shape"]
+            shapes[role, index] = tuple(shape)
+        return shapes
 
     def _specs(self, role: str) -> list[PartitionSpec | None]:
         """Returns the spec of each argument or result, or None for one that no spec describes."""
         specs = []
-        for index, tensor in enumerate(self._tensors(role)):
+        for tensor in self._tensors(role):
             # The data of a PRNG key has dims that JAX hides, and that a spec cannot split.
-            rank = len(self._slots[role][index].type.shape if self._signature else tensor["shape"])
+            rank = len(self._shapes[role, tensor["index"]])
             dims = tensor["layout"]["spec"] if tensor["layout"] else [[]] * rank
             specs.append(None if dims is None or any(dims[rank:]) else spec_of(dims[:rank]))
         return specs
@@ -142,9 +188,9 @@ class Plan:
         if len(self._report["meshes"]) > 1:
             raise Error("a PartitionSpec names no mesh, and this plan has several")
         specs = self._specs(role)
-        for index, (spec, tensor) in enumerate(zip(specs, self._tensors(role), strict=True)):
+        for spec, tensor in zip(specs, self._tensors(role), strict=True):
             if spec is None:
-                name = self._slots[role][index].name if self._signature else f"{role} {index}"
+                name = tensor["name"]
                 raise Error(
                     f"{name}: no PartitionSpec describes the layout {tensor['layout']['text']}; "
                     "give it a sharding, or partition with the option `even_signature`"
