@@ -14,6 +14,7 @@ rewritten in the page.
 
 import contextlib
 import doctest
+import importlib.util
 import io
 import os
 import re
@@ -33,6 +34,7 @@ from .tools import BIN, ROOT, opt
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # Their commands install, build or measure, and the reference shows single ops.
 NOT_RUN = {"install.md", "extending.md", "benchmarks.md", "reference"}
+NOT_RUN |= set() if importlib.util.find_spec("torchax") else {"pytorch.md"}
 
 BLOCK = re.compile(
     r"^(?:<!-- (?P<mark>file|not run): (?P<note>[^\n]+) -->\n)?"
