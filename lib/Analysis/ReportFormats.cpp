@@ -238,9 +238,11 @@ static json::Value describeOpaque(OpaqueOp op) {
   if (ArrayAttr all = op.getLayoutsAttr())
     for (LayoutAttr layout : all.getAsRange<LayoutAttr>())
       layouts.push_back(toJSON(layout));
-  return withLocation(json::Object{{"callee", toText(op.getCallee())},
-                                   {"layouts", std::move(layouts)}},
-                      op.getLoc());
+  return withLocation(
+      json::Object{{"callee", toText(op.getCallee())},
+                   {"is_attention", op.getAttentionFlops().has_value()},
+                   {"layouts", std::move(layouts)}},
+      op.getLoc());
 }
 
 /// What a plan does to fit its memory limit.
@@ -289,21 +291,25 @@ static json::Value describeLevers(ArrayRef<func::FuncOp> functions) {
 json::Value dtensor::describeAnnotations(func::FuncOp function) {
   json::Array all;
   auto add = [&](StringRef role, StringRef prefix, size_t index,
-                 LayoutAttr layout, Location loc) {
+                 LayoutAttr layout, Location loc, IntegerAttr replaced = {}) {
     if (layout)
-      all.push_back(
-          withLocation(json::Object{{"role", role},
-                                    {"index", index},
-                                    {"key", (prefix + Twine(index)).str()},
-                                    {"layout", describe(layout)}},
-                       loc));
+      all.push_back(withLocation(
+          json::Object{{"role", role},
+                       {"index", index},
+                       {"key", (prefix + Twine(index)).str()},
+                       {"layout", describe(layout)},
+                       {"replaces",
+                        replaced ? json::Value(replaced.getInt()) : nullptr}},
+          loc));
   };
   for (unsigned index : llvm::seq(function.getNumArguments()))
     add("argument", "a", index, getArgLayout(function, index),
         function.getLoc());
   for (unsigned index : llvm::seq(function.getNumResults()))
     add("result", "r", index, getResultLayout(function, index),
-        function.getLoc());
+        function.getLoc(),
+        function.getResultAttrOfType<IntegerAttr>(
+            index, DTensorDialect::kReplacesAttr));
   size_t numPins = 0;
   function.walk([&](LayoutOp op) {
     add("constraint", "c", numPins++, op.getLayout(), op.getLoc());

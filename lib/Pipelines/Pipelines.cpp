@@ -150,6 +150,7 @@ PlanSearch dtensor::getSearch(const PartitionOptions &given) {
       addBatching(functions, *options);
   };
   search.memoryMargin = given.memoryMargin;
+  search.keepsSmallest = given.keepSmallest;
   search.chunks.assign(given.chunks.begin(), given.chunks.end());
   search.memoryPrice = given.memoryPrice;
   search.reordersFloatSums = given.reorderFloatSums;

@@ -23,6 +23,8 @@ from dtensor.report.collective import Collective, Part
 from dtensor.report.drawing import draw
 from dtensor.report.plan import Plan
 from dtensor.report.time import Time
+from dtensor.searching.function import search
+from dtensor.searching.strategy import Strategies, Strategy
 
 __all__ = [
     "AnnotationCost",
@@ -39,6 +41,8 @@ __all__ = [
     "PlacementWarning",
     "Plan",
     "Step",
+    "Strategies",
+    "Strategy",
     "Time",
     "copy_to_mesh",
     "draw",
@@ -46,6 +50,7 @@ __all__ = [
     "jit",
     "process_count",
     "process_index",
+    "search",
 ]
 
 # Pickles, reprs and tracebacks then use the public names, which outlast a move between modules.

@@ -1,4 +1,4 @@
-"""The command line: `python -m dtensor import`, `report` and `plugin`."""
+"""The command line: `python -m dtensor import`, `report`, `search` and `plugin`."""
 
 import argparse
 import math
@@ -8,14 +8,19 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from dtensor.compiler import limits, partition
 from dtensor.errors import Error
+from dtensor.frontend.options import PipelineOptions
 from dtensor.importer import import_stablehlo
 from dtensor.importer.attributes import mesh_text
 from dtensor.importer.loading import BYTECODE_MAGIC
 from dtensor.importer.text import decode, printable
+from dtensor.machine import Machine
 from dtensor.report.plan import Plan
+from dtensor.searching.program import Settings, search_program
+from dtensor.searching.strategy import Strategies
 from dtensor.report.text import plan_text
 from dtensor_tools import find_installed
 
@@ -41,7 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _make_parser() -> argparse.ArgumentParser:
     common = argparse.ArgumentParser(add_help=False)
     common.add_argument("file", metavar="FILE", help="text or bytecode; - is standard input")
-    common.add_argument(
+    on_mesh = argparse.ArgumentParser(add_help=False, parents=[common])
+    on_mesh.add_argument(
         "--mesh",
         metavar="x=2,y=4",
         help="the mesh to use in place of a StableHLO module's own",
@@ -50,7 +56,7 @@ def _make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     summary = "translate StableHLO and its sharding annotations to a global program"
-    command = commands.add_parser("import", parents=[common], help=summary, description=summary)
+    command = commands.add_parser("import", parents=[on_mesh], help=summary, description=summary)
     command.set_defaults(run=_run_import)
     command.add_argument(
         "-o",
@@ -61,16 +67,22 @@ def _make_parser() -> argparse.ArgumentParser:
     )
 
     summary = "partition StableHLO, or a global program, and explain the plan"
-    command = commands.add_parser("report", parents=[common], help=summary, description=summary)
+    command = commands.add_parser("report", parents=[on_mesh], help=summary, description=summary)
     command.set_defaults(run=_run_report)
-    command.add_argument("--html", metavar="OUT", help="write a page; - is standard output")
-    command.add_argument("--json", action="store_true", help="print JSON in place of text")
+    _add_planning_options(command, needs_machine=False)
+
+    summary = "find the fastest mesh and plan for StableHLO, or a global program, on a cluster"
+    command = commands.add_parser("search", parents=[common], help=summary, description=summary)
+    command.set_defaults(run=_run_search)
+    command.add_argument("--devices", type=int, required=True, metavar="N")
     command.add_argument(
-        "--partition-options",
-        metavar="TEXT",
-        default="",
-        help="as for --dtensor-partition",
+        "--mesh", metavar="x,y=4", help="the axes, major first, with any sizes that are fixed"
     )
+    command.add_argument(
+        "--memory-limit", type=float, metavar="BYTES", help="default: the machine's memory"
+    )
+    command.add_argument("--top", type=int, default=3, metavar="N", help="how many to show")
+    _add_planning_options(command, needs_machine=True)
 
     summary = "print the path of the plugin for mlir-opt"
     command = commands.add_parser("plugin", help=summary, description=summary)
@@ -78,13 +90,23 @@ def _make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_planning_options(command: argparse.ArgumentParser, *, needs_machine: bool) -> None:
+    command.add_argument(
+        "--machine", metavar="NAME", required=needs_machine, help="a preset, such as h100"
+    )
+    command.add_argument("--html", metavar="OUT", help="write a page; - is standard output")
+    command.add_argument("--json", action="store_true", help="print JSON in place of text")
+    command.add_argument(
+        "--partition-options", metavar="TEXT", default="", help="as for --dtensor-partition"
+    )
+
+
 def _run_import(options: argparse.Namespace) -> None:
     _write(options.output, _imported(_read(options.file), options).encode())
 
 
 def _run_report(options: argparse.Namespace) -> None:
-    if options.json and options.html == _STANDARD_STREAM:
-        raise Error("--html: error: standard output is taken by --json")
+    _check_outputs(options)
     source, name = _read(options.file), _input_name(options)
     mlir: str | bytes
     if _is_stablehlo(source, name):
@@ -92,14 +114,48 @@ def _run_report(options: argparse.Namespace) -> None:
     elif options.mesh is not None:
         raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
     else:
-        mlir = source if source.startswith(BYTECODE_MAGIC) else decode(source, name)
-    text = options.partition_options
-    plan = Plan(partition(mlir, text, name), options=text)
+        mlir = _as_program(source, name)
+    machine = None if options.machine is None else _machine(options.machine)
+    text = f"{PipelineOptions(None, None, None, machine).text} {options.partition_options}".strip()
+    _show(Plan(partition(mlir, text, name), options=text), options)
+
+
+def _run_search(options: argparse.Namespace) -> None:
+    _check_outputs(options)
+    settings = Settings(options.devices, _machine(options.machine), options.memory_limit, None)
+    mesh = None if options.mesh is None else _parse_axes(options.mesh, needs_sizes=False)
+    source, name = _read(options.file), _input_name(options)
+    mlir: str | bytes
+    if _is_stablehlo(source, name):
+        mlir = import_stablehlo(source, filename=name, for_xla=True).mlir
+    else:
+        mlir = _as_program(source, name)
+    found = search_program(mlir, name, settings, mesh, options.partition_options, options.top)
+    _show(found, options)
+
+
+def _machine(name: str) -> Machine:
+    try:
+        return Machine.preset(name)
+    except Error as error:
+        raise Error(f"--machine: error: {error}") from None
+
+
+def _check_outputs(options: argparse.Namespace) -> None:
+    if options.json and options.html == _STANDARD_STREAM:
+        raise Error("--html: error: standard output is taken by --json")
+
+
+def _show(result: Plan | Strategies, options: argparse.Namespace) -> None:
     if options.html is not None:
-        _write(options.html, plan.html(name).encode(errors="replace"))
+        _write(options.html, result.html(_input_name(options)).encode(errors="replace"))
     if options.json or options.html is None:
-        text = plan.json() if options.json else plan_text(plan, at_any_cost=True)
+        text = result.json() if options.json else str(result)
         _write(_STANDARD_STREAM, f"{text}\n".encode(errors="replace"))
+
+
+def _as_program(source: bytes, name: str) -> str | bytes:
+    return source if source.startswith(BYTECODE_MAGIC) else decode(source, name)
 
 
 def _is_stablehlo(source: bytes, name: str) -> bool:
@@ -109,7 +165,7 @@ def _is_stablehlo(source: bytes, name: str) -> bool:
 
 
 def _imported(source: bytes, options: argparse.Namespace) -> str:
-    mesh = None if options.mesh is None else _parse_mesh(options.mesh)
+    mesh = None if options.mesh is None else mesh_text(_parse_axes(options.mesh, needs_sizes=True))
     return import_stablehlo(source, mesh=mesh, filename=_input_name(options)).mlir
 
 
@@ -117,18 +173,18 @@ def _input_name(options: argparse.Namespace) -> str:
     return "<stdin>" if options.file == _STANDARD_STREAM else printable(options.file)
 
 
-def _parse_mesh(text: str) -> str:
-    axes: dict[str, int] = {}
+def _parse_axes(text: str, *, needs_sizes: bool) -> dict[str, Any]:
+    axes: dict[str, int | None] = {}
     for field in text.split(","):
-        name, _, size = (part.strip() for part in field.partition("="))
-        if not name or not size.isdecimal() or int(size) == 0:
+        name, equals, size = (part.strip() for part in field.partition("="))
+        if not name or ((equals or needs_sizes) and not (size.isdecimal() and int(size))):
             raise Error(f"--mesh: error: expected NAME=SIZE with a positive size, got '{field}'")
         if name in axes:
             raise Error(f"--mesh: error: the axis '{name}' appears twice")
-        axes[name] = int(size)
-    if math.prod(axes.values()) > limits().devices:
+        axes[name] = int(size) if equals else None
+    if math.prod(filter(None, axes.values())) > limits().devices:
         raise Error(f"--mesh: error: a mesh may have at most {limits().devices} devices")
-    return mesh_text(axes)
+    return axes
 
 
 def _read(file: str) -> bytes:

@@ -37,7 +37,7 @@ class Machine:
     kernel_latency: float | None = None
     """The seconds that any kernel takes to start."""
     devices_per_host: int | None = None
-    """`bandwidth` and `latency` hold among this many consecutive devices, and the network's beyond."""
+    """`bandwidth` and `latency` hold among this many consecutive devices."""
     network_bandwidth: float | None = None
     """The bytes that it sends to another host in a second."""
     network_latency: float | None = None
@@ -130,6 +130,10 @@ class Machine:
         if settings := self._settings():
             options["machine"] = ",".join(settings)
         return options
+
+    def _axis_names(self) -> list[str]:
+        """Returns the axes that a mesh must have, if the bandwidth is given by axis."""
+        return list(self.bandwidth) if isinstance(self.bandwidth, Mapping) else []
 
     def _links(self) -> dict[str, ByAxis]:
         return {"bandwidth": self.bandwidth, "latency": self.latency}

@@ -46,6 +46,10 @@ struct PartitionOptions : PassPipelineOptions<PartitionOptions> {
   Option<double> memoryMargin{
       *this, "memory-margin",
       llvm::cl::desc("The share to add to a predicted peak, under a limit")};
+  Option<bool> keepSmallest{
+      *this, "keep-smallest",
+      llvm::cl::desc(
+          "If no plan fits the limit, keep the one that holds least")};
   ListOption<int64_t> chunks{
       *this, "chunks",
       llvm::cl::desc("Work in this many chunks (default: as a limit needs)")};

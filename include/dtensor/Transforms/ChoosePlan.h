@@ -41,6 +41,8 @@ struct PlanSearch {
       buildRecomputation = nullptr;
   /// A plan fits if its predicted peak does, with this share of it added.
   double memoryMargin = 0;
+  /// Whether the plan that holds least is kept if none fits.
+  bool keepsSmallest = false;
   /// If the chunks are given, they and the price of memory are not searched.
   SmallVector<int64_t, 2> chunks = {};
   double memoryPrice = 0;

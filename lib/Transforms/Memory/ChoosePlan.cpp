@@ -303,7 +303,8 @@ LogicalResult Chooser::run() {
   while (search.memoryLimit) {
     Plan &plan = cheapest ? *cheapest : *smallest;
     int64_t peakBytes = confirmPeak(plan);
-    if (peakBytes <= *search.memoryLimit) {
+    if (peakBytes <= *search.memoryLimit ||
+        (search.keepsSmallest && &plan == smallest.get())) {
       cheapest = cheapest ? cheapest : smallest;
       break;
     }

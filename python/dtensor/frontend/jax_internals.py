@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
@@ -54,6 +55,12 @@ def argument_names(traced: Traced) -> Sequence[str]:
     """Returns what JAX calls each leaf of the arguments, such as `params['w']`."""
     names: Sequence[str] = traced.jaxpr.jaxpr.debug_info.safe_arg_names(len(traced.jaxpr.in_avals))
     return names
+
+
+def missing_axis(error: Exception) -> str | None:
+    """Returns the axis that a `PartitionSpec` names and the mesh lacks, if that is the error."""
+    found = re.search(r"Resource axis: (.+?) of P", str(error))
+    return found[1] if found else None
 
 
 def without_unused_arguments(traced: Traced) -> tuple[ClosedJaxpr, list[bool]]:

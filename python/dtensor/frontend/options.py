@@ -10,7 +10,11 @@ from dtensor.frontend.splits import meshes_of
 from dtensor.importer import ImportedProgram
 from dtensor.machine import Machine
 
-Options: TypeAlias = Mapping[str, bool | int | str]
+Options: TypeAlias = Mapping[str, bool | float | str]
+
+XLA_MEMORY_MARGIN = 0.1
+"""The share that is added to a predicted peak before it is held to a limit, where XLA assigns the
+buffers. `./dev bench search` compares the two."""
 
 _NAME_CHARACTERS = frozenset(string.ascii_lowercase + string.digits + "_-")
 
@@ -37,19 +41,31 @@ class PipelineOptions:
             # A `jax.Array` holds only even layouts, and XLA assigns its own buffers.
             settings["even-signature"] = "true"
             given.setdefault("confirm-memory", "false")
+            if memory_limit is not None:
+                given.setdefault("memory-margin", str(XLA_MEMORY_MARGIN))
         for name, value in (("memory_limit", memory_limit), ("max_bytes", max_bytes)):
             if value is not None:
                 settings[name.replace("_", "-")] = str(_byte_count(name, value))
         if both := given.keys() & settings.keys():
             raise Error(f"options: {min(both).replace('-', '_')!r} is also given as a setting")
-        self._text = " ".join(f"{name}={value}" for name, value in (given | settings).items())
+        self.text = " ".join(f"{name}={value}" for name, value in (given | settings).items())
+        """The `name=value` pairs."""
+        self._margin = given.get("memory-margin", "0")
         self._machine = machine
+
+    @property
+    def memory_margin(self) -> float:
+        """The share that is added to a predicted peak."""
+        try:
+            return float(self._margin)
+        except ValueError:
+            raise Error(f"options: memory_margin must be a number, got {self._margin!r}") from None
 
     def text_for(self, program: ImportedProgram) -> str:
         """Checks the settings against a global program, and returns `name=value` pairs."""
         if self._machine is not None:
             self._machine.check_axes({axis for mesh in meshes_of(program) for axis in mesh.axes})
-        return self._text
+        return self.text
 
 
 def _byte_count(name: str, value: float) -> int:
@@ -59,10 +75,10 @@ def _byte_count(name: str, value: float) -> int:
     return int(value)
 
 
-def _spelled(name: str, value: bool | int | str) -> tuple[str, str]:
+def _spelled(name: str, value: bool | float | str) -> tuple[str, str]:
     if not isinstance(name, str) or not name[:1].isalpha() or set(name) - _NAME_CHARACTERS:
         raise Error(f"options: {name!r} is not the name of an option")
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    if not isinstance(value, int | str) or text.split() != [text] or set(text) & set("\"'{}"):
-        raise Error(f"options[{name!r}]: expected a bool, an int or one word, got {value!r}")
+    if not isinstance(value, int | float | str) or text.split() != [text] or set(text) & set("\"'{}"):
+        raise Error(f"options[{name!r}]: expected a bool, a number or one word, got {value!r}")
     return name.replace("_", "-"), text

@@ -1,6 +1,7 @@
 """Chooses the layouts at the boundary of a step, and partitions it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeAlias
 
 from jax.interpreters import mlir
@@ -59,6 +60,8 @@ def make_plan(
     axes = mesh.axes if mesh else {}
     arguments: _Specs = [sharding and sharding.on(axes) for sharding in boundary.arguments]
 
+    draft: Plan | None = None
+
     def plan_for(results: _Specs) -> Plan:
         with progress.stage("importing"):
             imported = import_stablehlo(
@@ -73,7 +76,13 @@ def make_plan(
         check_meshes(imported, mesh)
         text = options.text_for(imported)
         with progress.stage("partitioning"):
-            return Plan(partition(imported.mlir, text), signature, text)
+            plan = None
+            if levers := draft and draft._lever_options():
+                with suppress(Error):  # The real kernels may need more than the draft's levers.
+                    plan = Plan(partition(imported.mlir, f"{text} {levers}"), signature, text)
+            plan = plan or Plan(partition(imported.mlir, text), signature, text)
+        plan._draft = draft
+        return plan
 
     def demands(chosen: _Specs) -> _Specs:
         results = zip(boundary.results, function.traced.jaxpr.out_avals, chosen, strict=True)
@@ -85,7 +94,7 @@ def make_plan(
     plan = plan_for(given)
     if calls.are_pending:
         calls.resolve(plan, mesh)
-        lowered = lower_function()
+        lowered, draft = lower_function(), plan
         plan = plan_for(given)
     # What Explicit axes demand beside Auto ones is known only once the partitioner has chosen.
     chosen = plan._checked_specs("result")

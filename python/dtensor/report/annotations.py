@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,8 +30,6 @@ _CHEAP_CHARACTERS, _WEIGHT_OF_LIMIT = 500_000, 5
 
 _LEAVE_OPEN = re.compile(r"(?<!\S)leave-open=(\S*)")
 _ALL_OPEN = re.compile(r"\[(?:\?(?:, )?)*\]")
-_PUBLIC_FUNCTION = re.compile(r"^ *func\.func (?:public )?@.*", re.MULTILINE)
-_SIGNATURE_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|->|dtensor\.replaces = (\d+)|[(\[{<>}\]),]')
 
 
 @dataclass(frozen=True)
@@ -112,17 +110,14 @@ class Annotations:
             for entry in self._plan._report.get("annotations", ())
             if entry["key"] not in self._open_keys and self._pins_a_dim(entry)
         ]
-        if not entries:
-            return []
-        donors = dict(_replacements(self._plan.global_mlir))
         groups: dict[Hashable, list[_Json]] = defaultdict(list)
         arguments: dict[int, Hashable] = {}
         for entry in entries:
             role, index, key = entry["role"], entry["index"], self._group_key(entry)
             if role == "argument":
                 arguments[index] = key
-            elif role == "result" and index in donors:
-                key = arguments.get(donors[index], key)
+            elif role == "result":
+                key = arguments.get(entry["replaces"], key)
             groups[key].append(entry)
         return sorted(groups.values(), key=lambda group: -sum(map(self._elements, group)))
 
@@ -174,19 +169,3 @@ def _figures_of(program: _native.Program) -> _Figures:
     with suppress(Error):
         peak = program.peak_memory()
     return _Figures(report["time"] and report["time"]["seconds"], report["bytes_sent"], peak)
-
-
-def _replacements(mlir: str) -> Iterator[tuple[int, int]]:
-    """Yields each result that replaces a donated argument, with that, from a printed program."""
-    headers = _PUBLIC_FUNCTION.findall(mlir) or [""]
-    header = next((each for each in headers if "@main(" in each), headers[0])
-    depth = result = 0
-    for token in _SIGNATURE_TOKEN.finditer(header):
-        if token[1]:
-            yield result, int(token[1])
-        elif token[0] == "->" and depth == 0:
-            result = 0
-        elif token[0] == "," and depth == 1:
-            result += 1
-        else:
-            depth += (token[0] in "([{<") - (token[0] in ">}])")

@@ -151,6 +151,14 @@ class Plan:
     def _own_annotations(self) -> Annotations:
         return Annotations(self)
 
+    def _lever_options(self) -> str:
+        """Returns the options that fix the chunks and the price of memory, if a search chose them."""
+        levers = self._report["levers"]
+        if levers["memory_price"] is None or "chunks=" in self._options:
+            return ""
+        counts = ",".join(str(chunk["count"]) for chunk in levers["chunks"]) or 1
+        return f"chunks={counts} memory-price={levers['memory_price']!r}"
+
     def _name(self, role: str, index: int) -> str:
         """Returns what the user calls an argument or a result."""
         return self._slots[role][index].name if self._signature else f"{role} {index}"

@@ -1,0 +1,1 @@
+"""Finds the mesh, the layouts, the chunks and the recomputation for a program on a cluster."""
