@@ -69,19 +69,28 @@ def _params(m: Model, rows: Any) -> PyTree:
     )
 
 
-def _step(m: Model, s: Strategy, attention: Attention, stream: P | None) -> Callable[..., PyTree]:
+def _step(
+    m: Model, s: Strategy, attention: Attention, stream: P | None, columns: P | None = None
+) -> Callable[..., PyTree]:
+    def project(x: Array, w: Array) -> Array:
+        return constrain(x @ w, columns)
+
     def attend(q: Array, k: Array, v: Array) -> Array:
         return attention(q, k, v, is_causal=True)
 
     def block(x: Array, w: PyTree) -> tuple[Array, None]:
         w = jax.tree.map(lambda a: a.astype(jnp.bfloat16), w)
         h = rms_norm(x, w["norms"][0])
-        q, k, v = ((h @ w[name]).reshape(*x.shape[:2], -1, m.width // m.heads) for name in "qkv")
+        by_head = (*x.shape[:2], -1, m.width // m.heads)
+        q, k, v = (project(h, w[name]).reshape(by_head) for name in "qkv")
         mixed = (jax.checkpoint(attend) if s.remat == "attention" else attend)(q, k, v)
-        x = constrain(x + mixed.reshape(x.shape) @ w["o"], stream)
+        x = constrain(x + constrain(mixed.reshape(x.shape), columns) @ w["o"], stream)
         h = rms_norm(x, w["norms"][1])
-        inner = jax.nn.silu(h @ w["gate"]) * (h @ w["up"]) if m.gated else jax.nn.gelu(h @ w["up"])
-        return constrain(x + inner @ w["down"], stream), None
+        if m.gated:
+            inner = jax.nn.silu(project(h, w["gate"])) * project(h, w["up"])
+        else:
+            inner = jax.nn.gelu(project(h, w["up"]))
+        return constrain(x + constrain(inner, columns) @ w["down"], stream), None
 
     def loss(params: PyTree, tokens: Array) -> Array:
         x = constrain(params["embed"].astype(jnp.bfloat16)[tokens[:, :-1]], stream)
@@ -89,7 +98,7 @@ def _step(m: Model, s: Strategy, attention: Attention, stream: P | None) -> Call
             jax.checkpoint(block) if s.remat == "full" else block, x, params["layers"]
         )
         head = params["embed" if m.tied else "head"].astype(jnp.bfloat16)
-        return cross_entropy(rms_norm(x, params["norm"]) @ head.T, tokens[:, 1:])
+        return cross_entropy(project(rms_norm(x, params["norm"]), head.T), tokens[:, 1:])
 
     def step(state: PyTree, tokens: Array) -> PyTree:
         def accumulate(total: PyTree, part: Array) -> tuple[PyTree, None]:
@@ -107,15 +116,26 @@ def _step(m: Model, s: Strategy, attention: Attention, stream: P | None) -> Call
     return step
 
 
-def expert(m: Model, s: Strategy, attention: Attention = jax.nn.dot_product_attention) -> Workload:
-    """The model with its layouts, microbatches and recomputation written out by hand."""
+def expert(
+    m: Model,
+    s: Strategy,
+    attention: Attention = jax.nn.dot_product_attention,
+    *,
+    megatron: bool = False,
+) -> Workload:
+    """The model with its layouts, microbatches and recomputation written out by hand.
+
+    With `megatron`, the activations inside a block are split by columns too, as in the published
+    runs. Without it, a partitioner may gather the weights instead.
+    """
     data = ("dp", "fsdp")
     state = adam_state(_params(m, "fsdp"), _params(m, ("fsdp", "dp") if s.zero1 else "fsdp"))
     at_once = s.micro * s.dp * s.fsdp if s.micro else m.batch
     tokens = indices((at_once, m.seq + 1), m.vocab, P(data))
     if at_once < m.batch:
         tokens = replace(tokens, shape=(m.batch // at_once, *tokens.shape), spec=P(None, data))
-    step = _step(m, s, attention, P(data, "tp" if s.sequence_parallel else None))
+    stream = P(data, "tp" if s.sequence_parallel else None)
+    step = _step(m, s, attention, stream, P(data, None, "tp") if megatron else None)
     mesh = {"dp": s.dp, "fsdp": s.fsdp, "tp": s.tp}
     return define(
         "llm", step, (state, tokens), train_out_specs(state), mesh, None, m, tolerance=0.1

@@ -27,7 +27,7 @@ static constexpr StringLiteral
     kRuns = "fitted to the published runs in runs.tsv",
     kAsH100 = "assumed to be as on an H100";
 
-static constexpr double kH100Products = 0.65, kH100Attention = 0.25,
+static constexpr double kH100Products = 0.65, kH100Attention = 0.2,
                         kMemoryEfficiency = 0.9;
 
 static Facts withGpuFacts(Facts facts) {
@@ -38,7 +38,8 @@ static Facts withGpuFacts(Facts facts) {
        {"latency", 35e-6, kCollectives},
        {"link-efficiency", 0.72, kCollectives},
        {"network-latency", 9.6e-6, "NVIDIA/nccl, src/graph/tuning.cc"},
-       {"network-efficiency", 0.5, kRuns}});
+       {"network-efficiency", 0.5, kRuns},
+       {"overlap", 0.25, kRuns}});
   return facts;
 }
 

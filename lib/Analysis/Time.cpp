@@ -97,10 +97,28 @@ static double countScalarOps(Operation *op) {
   return type ? weigh(*op) * static_cast<double>(type.getNumElements()) : 0;
 }
 
+/// Whether `op` only adds, drops or moves dims of size 1, and writes no stack.
+static bool isBitcast(Operation *op) {
+  AffineMap map = getCopyMap(op);
+  if (!map || !map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
+      llvm::any_of(op->getUsers(), llvm::IsaPred<tensor::InsertSliceOp>))
+    return false;
+  ArrayRef<int64_t> shape = getTensorType(op->getResult(0)).getShape();
+  auto isLong = [&](unsigned dim) { return shape[dim] != 1; };
+  SmallVector<unsigned> read;
+  for (AffineExpr index : map.getResults())
+    if (auto dim = dyn_cast<AffineDimExpr>(index))
+      read.push_back(dim.getPosition());
+  return llvm::equal(
+      llvm::make_filter_range(read, isLong),
+      llvm::make_filter_range(llvm::seq<unsigned>(shape.size()), isLong));
+}
+
 /// Whether `op` starts no kernel: it is a constant, a scalar, or another way to
-/// index its operand.
+/// index its operand, or a product writes its result transposed.
 static bool isFree(Operation *op) {
   return op->hasTrait<OpTrait::ConstantLike>() ||
+         getTransposedContraction(op) ||
          op->hasTrait<OpTrait::IsTerminator>() || isReindexing(op) ||
          isa<tensor::EmptyOp, tensor::ExtractOp>(op) ||
          (isMemoryEffectFree(op) &&
@@ -116,7 +134,9 @@ namespace {
 class Scheduler {
 public:
   Scheduler(func::FuncOp function, const Machine &machine)
-      : machine(machine), fusion(function) {}
+      : machine(machine), oneHost(machine), fusion(function) {
+    oneHost.devicesPerHost = 0;
+  }
 
   /// Returns the time of `block`, and adds its ops to `spans`.
   TimeSplit schedule(Block &block, std::vector<Span> &spans);
@@ -127,13 +147,16 @@ private:
   /// What an op does alone. A kernel's time includes that of its fused ops.
   TimeSplit price(Operation *op, std::vector<Span> &body);
   TimeSplit priceKernel(Operation *root);
-  TimeSplit priceCollective(CollectiveOpInterface op);
+  /// What a collective takes from the kernels that run beside it.
+  double getDrag(CollectiveOpInterface op);
   TimeSplit priceAttention(Operation *loop, double share);
   TimeSplit getRoofline(double arithmeticSeconds, double bytes) const;
 
   const Machine &machine;
+  /// The same, but with no network.
+  Machine oneHost;
   Fusion fusion;
-  LinkCache links;
+  LinkCache links, nearLinks;
 };
 } // namespace
 
@@ -177,6 +200,8 @@ TimeSplit Scheduler::priceKernel(Operation *root) {
   for (Value result : root->getResults())
     bytes += getBytes(result);
 
+  if (members.size() == 1 && isBitcast(root))
+    return {};
   if (flops == 0)
     return getRoofline(
         machine.vectorFlops == 0 ? 0 : numScalarOps / machine.vectorFlops,
@@ -208,22 +233,28 @@ TimeSplit Scheduler::priceAttention(Operation *loop, double share) {
   return time;
 }
 
-TimeSplit Scheduler::priceCollective(CollectiveOpInterface op) {
+static double getSeconds(CollectiveOpInterface op, const Machine &machine,
+                         LinkCache &links) {
   auto permute = dyn_cast<CollectivePermuteOp>(op.getOperation());
   AxisList axes =
       permute
           ? permute.getPairAxes()
           : op.getDeviceGroups().getAxes().value_or(op.getMesh().getAllAxes());
   bool isRing = !permute && !isa<AllToAllOp>(op);
-  TimeSplit time;
-  time.communication = links.get(machine, op.getMesh(), axes, isRing)
-                           .getSeconds(op.getBytesSent());
-  return time;
+  return links.get(machine, op.getMesh(), axes, isRing)
+      .getSeconds(op.getBytesSent());
+}
+
+/// A collective is busy for as long as it would take inside a host. It spends
+/// the rest in waiting for the network, which costs the device nothing.
+double Scheduler::getDrag(CollectiveOpInterface op) {
+  return (1 - machine.overlap) * getSeconds(op, oneHost, nearLinks);
 }
 
 TimeSplit Scheduler::price(Operation *op, std::vector<Span> &body) {
   if (auto collective = dyn_cast<CollectiveOpInterface>(op))
-    return priceCollective(collective);
+    return {/*compute=*/0, /*memory=*/0,
+            getSeconds(collective, machine, links)};
   if (!isLoopOrBranch(op) && !isa<LoopLikeOpInterface>(op))
     return isFree(op) || fusion.isFused(op) ? TimeSplit() : priceKernel(op);
   if (auto share = op->getAttrOfType<FloatAttr>(DTensorDialect::kAttentionAttr);
@@ -327,7 +358,7 @@ TimeSplit Scheduler::schedule(Block &block, std::vector<Span> &spans) {
       collectives.freeAt = stream->freeAt;
     if (stream == &collectives)
       kernels.freeAt = std::max(kernels.freeAt, start) +
-                       (1 - machine.overlap) * task.span.seconds;
+                       getDrag(cast<CollectiveOpInterface>(task.span.op));
     if (stream == &kernels)
       total.add(task.time);
     for (unsigned next : task.successors) {

@@ -36,7 +36,7 @@ static AxisList join(ArrayRef<Axis> major, ArrayRef<Axis> minor) {
 }
 
 namespace {
-/// Dijkstra's search over the shardings that can be made from the axes of the
+/// An A* search over the shardings that can be made from the axes of the
 /// two ends.
 class Search {
 public:
@@ -61,6 +61,7 @@ private:
     }
   };
 
+  double getLeastRemaining(const Sharding &from) const;
   void addDirectSteps(const Sharding &from);
   void addDetours(const Sharding &from);
   void addStep(Kind kind, const Sharding &to);
@@ -73,6 +74,8 @@ private:
   /// No sharding on the way has fewer shards than this, so that none holds a
   /// larger block than both ends.
   int64_t minShards;
+  /// The elements of the whole, or 0 if the target has padding.
+  double numElements = 1;
 
   std::deque<Node> nodes;
   size_t current = 0;
@@ -95,10 +98,44 @@ Search::Search(ArrayRef<int64_t> shape, const Sharding &source,
   for (Axis atom : refineAxes(cutters, cutters))
     if (!llvm::is_contained(atoms, atom))
       atoms.push_back(atom);
+  for (auto [size, axes] : llvm::zip_equal(shape, target.dims))
+    if (size >= 0)
+      numElements *= size % getNumShards(axes) ? 0 : static_cast<double>(size);
+    else if (!axes.empty())
+      numElements = 0;
 
   nodes.push_back({{Kind::Slice, source}, {}, 0});
   best.emplace(source, 0);
   queue.emplace(Cost(), 0);
+}
+
+/// What some device has to receive on any way from `from` to the target: the
+/// part of its block that it lacks, or else its share of the terms of all sums.
+double Search::getLeastRemaining(const Sharding &from) const {
+  double block =
+      numElements / static_cast<double>(getNumShards(target.getSplitAxes()));
+  if (int64_t numTerms =
+          getNumShards(from.partial) / getNumShards(target.partial);
+      numTerms > 1) {
+    double share = numElements * static_cast<double>(numTerms - 1);
+    for (Axis atom : atoms)
+      share /= static_cast<double>(atom.size);
+    return std::max(block, share);
+  }
+  double held = block;
+  for (auto [size, axes, wanted] :
+       llvm::zip_equal(shape, from.dims, target.dims)) {
+    auto [own, other] =
+        std::mismatch(axes.begin(), axes.end(), wanted.begin(), wanted.end());
+    if (own != axes.end() && other != wanted.end() &&
+        own->meshAxis != other->meshAxis)
+      return block;
+    int64_t numShards = getNumShards(axes), numWanted = getNumShards(wanted);
+    if (numShards > numWanted && size % numShards == 0)
+      held = held * static_cast<double>(numWanted) /
+             static_cast<double>(numShards);
+  }
+  return block - held;
 }
 
 RelayoutPlan Search::run(size_t budget) {
@@ -136,7 +173,10 @@ void Search::addStep(Kind kind, const Sharding &to) {
   if (!isNew && nodes[entry->second].cost <= cost)
     return;
   entry->second = nodes.size();
-  queue.emplace(cost, nodes.size());
+  double remaining = getLeastRemaining(to);
+  queue.emplace(Cost(std::get<0>(cost) + remaining,
+                     std::get<1>(cost) + (remaining != 0), std::get<2>(cost)),
+                nodes.size());
   nodes.push_back({{kind, to}, cost, current});
 }
 

@@ -13,7 +13,7 @@ Shape = tuple[tuple[str, int], ...]
 SPARE_AXES = ("x", "y", "z")
 """The names of the axes that the user has not named."""
 
-_FIRST_ROUND, _LATER_ROUNDS = 6, (3, 3)
+_FIRST_ROUND, _LATER_ROUNDS = 6, (2, 2)
 """How many shapes each round tries. They are fixed, so that every machine finds the same plans."""
 
 
@@ -65,9 +65,13 @@ class Shapes:
         """Yields the shapes of each round, of which the caller adds each to `ranks`, least best."""
         untried = sorted(self._sizes, key=self._oddness)
         yield untried[:_FIRST_ROUND]
+        tried: list[Shape] = []
         for count in _LATER_ROUNDS:
             untried = [shape for shape in untried if shape not in ranks]
             best_first = sorted(ranks, key=ranks.__getitem__)
+            if not best_first or best_first[0] in tried:  # The last round found nothing better.
+                return
+            tried = best_first
             near = (new for old in best_first for new in untried if self._are_neighbours(old, new))
             yield list(dict.fromkeys(near))[:count]
 

@@ -17,6 +17,8 @@ from dtensor.searching.shapes import Axes, Shape, Shapes, label_of
 from dtensor.searching.strategy import Builder, Strategies, Strategy
 from dtensor.searching.words import describe
 
+_AXIS_HANDICAP = 0.001
+"""Of two meshes that are this close, the one with fewer axes comes first."""
 _LEAST_GAIN = 0.05
 """Twice the devices must hold less by this share, or no more are tried."""
 _SHAPES_FOR_MORE = 2
@@ -63,7 +65,8 @@ class _Estimate(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, float]:
-        return not self.fits, self.seconds if self.fits else self.plan.peak_memory
+        cost = self.seconds if self.fits else self.plan.peak_memory
+        return not self.fits, cost * (1 + _AXIS_HANDICAP * len(self.shape))
 
 
 def survey(planner: Planner, axes: Axes, cluster: Cluster, top: int) -> Strategies:
@@ -77,7 +80,7 @@ def survey(planner: Planner, axes: Axes, cluster: Cluster, top: int) -> Strategi
     progress, errors = Progress(), list[Error]()
     estimates = sorted(
         _estimates(planner, axes, cluster.devices, cluster, progress, errors),
-        key=lambda each: (each.rank, len(each.shape)),
+        key=lambda each: each.rank,
     )
     found: list[Strategy] = []
     others: list[Candidate] = []
