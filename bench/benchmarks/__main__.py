@@ -15,7 +15,9 @@ from . import (
     passes,
     pipeline,
     plans,
+    predictions,
     scaling,
+    search,
     step,
 )
 from .running import configure_jax
@@ -32,8 +34,10 @@ SECTIONS = (
     "plans",
     "h100",
     "compile",
+    "time",
+    "search",
 )
-_WITHOUT_WORKLOADS = ("dispatch", "collectives", "pipeline", "scaling", "compile")
+_WITHOUT_WORKLOADS = ("dispatch", "collectives", "pipeline", "scaling", "compile", "search")
 _WITH_ROUNDS = ("step", "xla", "dispatch", "collectives")
 
 
@@ -66,6 +70,10 @@ def main() -> None:
         h100.run(names or list(REGISTRY), options.dump)
     if "compile" in sections:
         compiling.run()
+    if "time" in sections:
+        predictions.run(names or list(REGISTRY))
+    if "search" in sections:
+        search.run()
 
 
 def _parse() -> argparse.Namespace:

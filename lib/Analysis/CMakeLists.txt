@@ -13,6 +13,7 @@ add_dtensor_library(DTensorAnalysis
   Ranks.cpp
   Report.cpp
   ReportFormats.cpp
+  Slack.cpp
   Time.cpp
   Uniformity.cpp
   LINK DTensorExpanders)

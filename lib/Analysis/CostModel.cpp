@@ -17,6 +17,8 @@ using Kind = RelayoutStep::Kind;
 static constexpr double kCollectiveCost = 1.0 / 8;
 /// In bytes. Making a value partial is local, but takes a pass over it.
 static constexpr double kUnreduceCost = 1.0 / 64;
+/// How many collectives that can be batched are taken to start as one.
+static constexpr double kTypicalBatch = 16;
 
 double dtensor::getLocalBytes(Type type, const Sharding &sharding) {
   auto bytes = static_cast<double>(getElementBytes(type));
@@ -118,7 +120,7 @@ CostModel::Price CostModel::getPrice(ArrayRef<int64_t> shape,
 }
 
 double CostModel::getRelayoutCost(RankedTensorType type, LayoutId from,
-                                  LayoutId to) {
+                                  LayoutId to, bool isBatched) {
   if (from == to)
     return 0;
   const Layout &source = layouts[from], &target = layouts[to];
@@ -138,6 +140,6 @@ double CostModel::getRelayoutCost(RankedTensorType type, LayoutId from,
   } else {
     price = getPrice(type.getShape(), source, target);
   }
-  return price.fixed +
+  return price.fixed / (isBatched ? kTypicalBatch : 1) +
          price.perByte * getTensorBytes(type) * getExpectedGrowth(type);
 }

@@ -32,7 +32,9 @@ public:
                               Layout to);
   double getBytesSent(Type globalType, const Layout &from, const Layout &to);
 
-  double getRelayoutCost(RankedTensorType type, LayoutId from, LayoutId to);
+  /// A relayout that `isBatched` shares the latency of its steps with others.
+  double getRelayoutCost(RankedTensorType type, LayoutId from, LayoutId to,
+                         bool isBatched = false);
   /// The cost of one collective that sends `bytes` along `axes`.
   double getExchangeCost(double bytes, ArrayRef<Axis> axes, bool isRing = true);
 

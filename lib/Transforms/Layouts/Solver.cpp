@@ -80,13 +80,15 @@ bool Solver::improve(ArrayRef<Axis> axes) {
       return (*variables[port.variable].choices)[choice].layouts[port.index];
     });
   };
-  DenseMap<std::pair<End, End>, std::vector<double>> tables;
+  DenseMap<std::tuple<End, End, unsigned>, std::vector<double>> tables;
   for (const Edge &edge : edges) {
-    std::vector<double> &table = tables[{getEnd(edge.from), getEnd(edge.to)}];
+    std::vector<double> &table =
+        tables[{getEnd(edge.from), getEnd(edge.to), edge.isBatched}];
     if (table.empty())
       for (CostModel::LayoutId from : getLayouts(edge.from))
         for (CostModel::LayoutId to : getLayouts(edge.to))
-          table.push_back(model.getRelayoutCost(edge.type, from, to));
+          table.push_back(
+              model.getRelayoutCost(edge.type, from, to, edge.isBatched));
     network.addEdge({edge.from.variable, edge.to.variable, table, edge.times});
   }
 

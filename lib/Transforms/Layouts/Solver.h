@@ -78,6 +78,7 @@ private:
     Port from, to;
     RankedTensorType type;
     double times;
+    bool isBatched;
   };
   /// Where a value is made, and the variable that its users read.
   struct Source {
@@ -128,6 +129,7 @@ private:
   CostModel model;
   /// Only where time is minimized.
   std::optional<Fusion> fusion;
+  DenseSet<Value> slack;
   DenseMap<std::tuple<Type, LayoutAttr, unsigned, unsigned>,
            std::unique_ptr<ValueChoices>>
       valueChoices;

@@ -7,6 +7,7 @@
 #include "ChooseSplit.h"
 #include "Solver.h"
 #include "dtensor/Analysis/Frequency.h"
+#include "dtensor/Analysis/Slack.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
@@ -100,8 +101,8 @@ Solver::Port Solver::addConstrained(Value value, LayoutAttr constraint,
 void Solver::define(Value value, Port made) {
   Port shared =
       addLayout(value, getPropagated(value), nullptr, /*mayBePartial=*/true);
-  edges.push_back(
-      {made, shared, getTensorType(value), getTimes(value.getParentBlock())});
+  edges.push_back({made, shared, getTensorType(value),
+                   getTimes(value.getParentBlock()), slack.contains(value)});
   sources[value] = {made, shared.variable};
 }
 
@@ -111,7 +112,8 @@ void Solver::use(Value value, Port needed) {
     edges.push_back({{source->second.shared, 0},
                      needed,
                      getTensorType(value),
-                     getTimes(value.getParentBlock())});
+                     getTimes(value.getParentBlock()),
+                     slack.contains(value)});
 }
 
 OpChoices &Solver::getChoices(Operation *op, const OpRule &rule) {
@@ -277,14 +279,21 @@ Solver::Solver(func::FuncOp function, MeshAttr mesh, Propagator &propagator,
                const SolverOptions &options)
     : function(function), mesh(mesh), propagator(propagator), options(options),
       model(mesh, options.machine) {
-  if (model.isTimed())
+  if (model.isTimed()) {
     fusion.emplace(function);
-  for (BlockArgument argument : function.getArguments())
-    if (isTensor(argument))
-      define(argument,
-             addConstrained(argument,
-                            getArgLayout(function, argument.getArgNumber()),
-                            options.evenSignature));
+    slack = findSlackValues(function);
+  }
+  for (BlockArgument argument : function.getArguments()) {
+    if (!isTensor(argument))
+      continue;
+    Port port = addConstrained(argument,
+                               getArgLayout(function, argument.getArgNumber()),
+                               options.evenSignature);
+    // The caller has had to write it, so it is not left whole only to be
+    // sliced.
+    variables[port.variable].trafficShare = 1;
+    define(argument, port);
+  }
   addBlock(function.front());
   for (auto [index, value, donor] :
        llvm::enumerate(function.front().getTerminator()->getOperands(),

@@ -237,6 +237,8 @@ const OpRule *RegionFinder::getRule(Operation *op) {
     if (hasStaticTensors(op) && !op->hasAttr(DTensorDialect::kGroupAttr))
       *rule = isa<LayoutOp, RelayoutOp>(op) ? OpRule::getElementwise(op)
                                             : findRule(op);
+    if (*rule && (*rule)->getNumPoints() == 0)
+      rule->reset();
   }
   return rule->has_value() ? &rule->value() : nullptr;
 }

@@ -126,6 +126,9 @@ LogicalResult LeverSearch::run(ArrayRef<func::FuncOp> functions,
   if (best == start)
     while (best + 1 < counts.size() && improves(counts[best + 1], price))
       ++best;
+  // Where a region is small, any count of chunks can be worse than none.
+  if ((best > 1 || !fastest) && start != 0 && improves(counts[0], price))
+    best = 0;
   for (int64_t inner : kInnerCounts)
     if (!fastest && best != 0)
       improves({counts[best], inner}, price);

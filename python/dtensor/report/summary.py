@@ -43,8 +43,8 @@ def levers_sentence(plan: Plan) -> str:
         clauses.append(f"chunks {_counted(len(rest), 'more region')}")
     counts = levers["recomputed"]
     if again := [_counted(counts[key], noun) for key, noun in _RECOMPUTED.items() if key in counts]:
-        clauses.append(f"runs {_listed(again)} again")
-    return f"To fit in memory, it {_listed(clauses)}." if clauses else ""
+        clauses.append(f"runs {listed(again)} again")
+    return f"To fit in memory, it {listed(clauses)}." if clauses else ""
 
 
 def _chunking(plan: Plan, chunk: dict[str, Any]) -> str:
@@ -60,5 +60,6 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _listed(items: list[str]) -> str:
+def listed(items: list[str]) -> str:
+    """Returns `a, b and c`."""
     return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))

@@ -82,24 +82,26 @@ def survey(planner: Planner, axes: Axes, cluster: Cluster, top: int) -> Strategi
         _estimates(planner, axes, cluster.devices, cluster, progress, errors),
         key=lambda each: each.rank,
     )
-    found: list[Strategy] = []
+    found: dict[str, Strategy] = {}
     others: list[Candidate] = []
-    seen: set[str] = set()
+    finished: set[str] = set()
     for shape, plan, seconds, fits in estimates:
         words = describe(plan, cluster.machine)
-        if fits and len(found) < top and words not in seen:
+        if fits and len(finished) < top and words not in finished:
             try:
                 with progress.stage(f"finishing {label_of(shape)}"):
-                    plan, builder = planner.finish(shape, plan)
-                found.append(Strategy(dict(shape), plan, describe(plan, cluster.machine), builder))
-                seen.add(words)
-                continue
+                    whole, builder = planner.finish(shape, plan)
+                finished.add(words)
+                words = describe(whole, cluster.machine)
+                if words not in found:
+                    found[words] = Strategy(dict(shape), whole, words, builder)
+                    continue
             except Error as error:
                 errors.insert(0, error)
                 fits = False
         others.append(Candidate(label_of(shape), words, seconds, plan.peak_memory, fits, False))
     if found:
-        return Strategies(found, others, cluster.machine, cluster.memory_limit)
+        return Strategies(found.values(), others, cluster.machine, cluster.memory_limit)
     if estimates and not estimates[0].fits:
         raise Error(_refusal(planner, axes, cluster, estimates[0].plan.peak_memory, progress))
     if errors:

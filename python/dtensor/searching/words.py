@@ -9,6 +9,7 @@ from typing import Any
 from dtensor.importer.grids import Digit
 from dtensor.machine import Machine
 from dtensor.report.plan import Plan
+from dtensor.report.summary import listed
 
 _Json = dict[str, Any]
 _Ways = tuple[int, int]
@@ -16,13 +17,20 @@ _Ways = tuple[int, int]
 
 _MAX_ARGUMENTS = 3
 _ROOT = re.compile(r"(?:args|kwargs)\[[^\]]*\]|[^\[.]*")
+_COLLECTIVES = {
+    "all_gather": "gathers of activations",
+    "all_reduce": "sums",
+    "all_to_all": "all-to-alls",
+    "collective_permute": "shifts",
+    "reduce_scatter": "sums",
+}
 _RECOMPUTED = {"attention": "attention", "products": "some products", "others": "cheap ops"}
 
 
 def describe(plan: Plan, machine: Machine) -> str:
     """Returns clauses like `state split 32 ways across hosts; attention recomputed`."""
     words = _Words(plan, machine)
-    return "; ".join([*words.arguments(), *words.attention(), *words.levers()])
+    return "; ".join([*words.arguments(), *words.attention(), *words.traffic(), *words.levers()])
 
 
 class _Words:
@@ -42,7 +50,9 @@ class _Words:
         for name in sorted(trees, key=lambda name: -sum(map(_elements, trees[name]))):
             names[self._split_of(trees[name])].append(name)
         for split, alike in list(names.items())[:_MAX_ARGUMENTS]:
-            yield f"{alike[0]}{f' and {len(alike) - 1:,} more' * (len(alike) > 1)} {split}"
+            if len(alike) > _MAX_ARGUMENTS:
+                alike[_MAX_ARGUMENTS - 1 :] = [f"{len(alike) - _MAX_ARGUMENTS + 1:,} more"]
+            yield f"{listed(alike)} {split}"
 
     def attention(self) -> Iterator[str]:
         """Describes the first call, whose output is [batch..., queries, heads, features]."""
@@ -53,6 +63,16 @@ class _Words:
             ways = {noun: self._ways(own) for noun, own in parts.items()}
             if split := [f"{noun} {self._say(n)}" for noun, n in ways.items() if n != (1, 1)]:
                 yield f"attention split by {', '.join(split)}"
+
+    def traffic(self) -> Iterator[str]:
+        """Names the kind of collective that sends most, unless it gathers arguments."""
+        sent = Counter[str]()
+        for op in self._plan._report["collectives"]:
+            for part in op["parts"]:
+                noun = _COLLECTIVES.get(op["kind"]) if part["argument"] is None else None
+                key = f"{noun} among {op['group_size']:,} devices" if noun else ""
+                sent[key] += op["times"] * part["bytes"]
+        yield from (f"sends mostly {key}" for key, count in sent.most_common(1) if key and count)
 
     def levers(self) -> Iterator[str]:
         levers = self._plan._report["levers"]

@@ -55,12 +55,12 @@ def differences(programs, mesh, x64=False, solve=True, on_xla=True):
         outcomes = on_both_back_ends(step, *args) if on_xla else {"threads": step(*args)}
         for back_end, got in outcomes.items():
             for index, results in enumerate(zip(programs, got, want, strict=True)):
-                if not faults[index] and (fault := _difference(*results, mesh)):
+                if not faults[index] and (fault := difference(*results, mesh)):
                     faults[index] = fault.replace(":", f" on {back_end}:", 1)
         return faults
 
 
-def _difference(program, got, want, mesh):
+def difference(program, got, want, mesh):
     if not any(_faults(program, got, want, mesh)):
         return None
     # XLA's fusion can write a slice in place while it still reads it. JAX op by op decides.
