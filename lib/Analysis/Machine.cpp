@@ -33,6 +33,7 @@ static double *findFigure(Machine &machine, StringRef key) {
   return llvm::StringSwitch<double *>(key)
       .Case("vector-flops", &machine.vectorFlops)
       .Case("memory-bandwidth", &machine.memoryBandwidth)
+      .Case("allocation-bandwidth", &machine.allocationBandwidth)
       .Case("kernel-latency", &machine.kernelLatency)
       .Case("devices-per-host", &machine.devicesPerHost)
       .Case("network-bandwidth", &machine.networkBandwidth)

@@ -7,6 +7,7 @@
 #include "dtensor/Analysis/Time.h"
 #include "dtensor/Analysis/Frequency.h"
 #include "dtensor/Analysis/Fusion.h"
+#include "dtensor/Analysis/Memory.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/SpmdExpander.h"
 #include "dtensor/Utils/Loops.h"
@@ -391,6 +392,12 @@ std::optional<Schedule> Schedule::get(ArrayRef<func::FuncOp> functions,
   Schedule schedule;
   schedule.time = scheduler.schedule(function.front(), schedule.spans);
   schedule.isExact = scheduler.isExact;
+  if (machine.allocationBandwidth != 0) {
+    MemoryProfile memory(function);
+    schedule.time.memory +=
+        static_cast<double>(memory.peakBytes - memory.boundaryBytes) /
+        machine.allocationBandwidth;
+  }
   return schedule;
 }
 

@@ -34,6 +34,8 @@ class Machine:
     """Its bytes. They are a limit in a search, and wherever they are passed as `memory_limit`."""
     memory_bandwidth: float | None = None
     """The bytes that it reads or writes in a second."""
+    allocation_bandwidth: float | None = None
+    """The bytes of temporaries that it gets in a second, if each call takes new ones, as on a CPU."""
     kernel_latency: float | None = None
     """The seconds that any kernel takes to start."""
     devices_per_host: int | None = None

@@ -68,6 +68,9 @@ struct Machine {
   /// The scalar operations of a second, outside matrix work.
   double vectorFlops = 0;
   double memoryBandwidth = 0;
+  /// How fast a call gets the memory for its temporaries, if it takes that
+  /// anew.
+  double allocationBandwidth = 0;
   /// What any kernel takes to start.
   double kernelLatency = 0;
 

@@ -21,7 +21,11 @@ _ENOUGH_SECONDS = 0.02
 """A benchmark grows until one call takes this long, so that starting it hardly counts."""
 _MOST_ELEMENTS = 1 << 26
 """Of one array on one device."""
+_FRESH_ELEMENTS = 1 << 24
+"""So many that `malloc` maps new pages for them."""
 _TYPES = {"f32": jnp.float32, "bf16": jnp.bfloat16, "f16": jnp.float16}
+_TRIPS = 32
+"""How often a call uses its buffers, so that allocating them hardly counts."""
 _CHAIN = 32
 """The ops in a row, where one op is too short to time."""
 
@@ -48,6 +52,8 @@ def measure(devices: Sequence[Any] | None) -> dict[str, Any]:
         # XLA runs a CPU's collectives on the threads that would compute.
         "overlap": 0 if is_cpu else None,
     }
+    if is_cpu:  # An accelerator's allocator keeps its memory between calls.
+        figures["allocation_bandwidth"] = bench.allocation_rate()
     figures |= _measure_links(devices) or {"bandwidth": figures["memory_bandwidth"]}
     sources = dict.fromkeys(figures, f"measured on {len(devices)} of {devices[0].device_kind}")
     if limit := (jax.local_devices(backend=devices[0].client)[0].memory_stats() or {}).get(
@@ -120,7 +126,16 @@ class _Bench:
         return _rate(lambda scale: (2 * _CHAIN * scale, self._time(polynomial, [(scale,)])))
 
     def memory_rate(self) -> float:
-        return _rate(lambda scale: (3 * 4 * scale, self._time(jnp.add, [(scale,)] * 2)))
+        def accumulate(x: Array, y: Array) -> Any:
+            return lax.fori_loop(0, _TRIPS, lambda _, total: total + y, x)
+
+        return _rate(lambda scale: (_TRIPS * 3 * 4 * scale, self._time(accumulate, [(scale,)] * 2)))
+
+    def allocation_rate(self) -> float:
+        def fill(x: Array) -> Array:
+            return jnp.broadcast_to(x, _FRESH_ELEMENTS)
+
+        return 4 * _FRESH_ELEMENTS / self._time(fill, [(1,)])
 
     def kernel_latency(self) -> float:
         return self._time_of_one(lambda x: x @ x / len(x), (16, 16))
@@ -132,9 +147,12 @@ class _Bench:
         def reduce(x: Array) -> Array:
             return x + lax.psum(x, _AXIS)
 
+        def reduce_often(x: Array) -> Any:
+            return lax.fori_loop(0, _TRIPS, lambda _, part: lax.psum(part, _AXIS), x)
+
         def case(scale: int) -> tuple[float, float]:
-            seconds = self._time(lambda x: lax.psum(x, _AXIS), [(scale,)])
-            return 2 * (size - 1) / size * 4 * scale, seconds
+            seconds = self._time(reduce_often, [(scale,)])
+            return _TRIPS * 2 * (size - 1) / size * 4 * scale, seconds
 
         return _rate(case), self._time_of_one(reduce, (size,))
 
