@@ -1,5 +1,7 @@
 """`dtensor.from_stablehlo`."""
 
+from unittest.mock import Mock
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,7 @@ from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_array_equal
 
 import dtensor
+from dtensor.importer import import_stablehlo, pipeline, serializing
 
 MESH = {"x": 2, "y": 4}
 A = np.arange(32, dtype=np.float32).reshape(4, 8)
@@ -35,6 +38,23 @@ def matmul():
     return dtensor.from_stablehlo(
         MATMUL, mesh=MESH, in_shardings=[P("x", "y"), P("y")], out_shardings=P("x")
     )
+
+
+def test_reads_the_source_once(monkeypatch):
+    load = Mock(wraps=pipeline.load_module)
+    monkeypatch.setattr(pipeline, "load_module", load)
+    dtensor.from_stablehlo(MATMUL, mesh=MESH, in_shardings=P("x"), donate_argnums=0)
+    assert load.call_count == 1
+
+
+def test_a_newer_jaxlib_hands_over_the_same_program_as_text(monkeypatch, matmul):
+    usual = import_stablehlo(MATMUL)
+    monkeypatch.setattr(serializing, "_NEWEST_WITH_BYTECODE", (0,))
+    assert import_stablehlo(MATMUL).code == usual.mlir
+    step = dtensor.from_stablehlo(
+        MATMUL, mesh=MESH, in_shardings=[P("x", "y"), P("y")], out_shardings=P("x")
+    )
+    assert step.plan().stablehlo == matmul.plan().stablehlo
 
 
 def test_returns_a_tuple(matmul):

@@ -120,7 +120,22 @@ def identity(tensor, attributes=""):
     return f"func.func @main(%a: {tensor} {attributes}) -> {tensor} {{ return %a : {tensor} }}"
 
 
+def branching(depth):
+    """Each function calls the one before it from a branch."""
+    body = f"""%1 = "stablehlo.case"(%i) ({{{{
+          %2 = func.call @f{{}}(%i, %0) : (tensor<i32>, {T}) -> {T}
+          stablehlo.return %2 : {T}
+        }}}}) : (tensor<i32>) -> {T}"""
+    bodies = [f"%1 = stablehlo.negate %0 : {T}", *map(body.format, range(depth))]
+    names = [f"private @f{level}" for level in range(depth)] + ["@main"]
+    return "\n".join(
+        f"func.func {name}(%i: tensor<i32>, %0: {T}) -> {T} {{ {body}\n return %1 : {T} }}"
+        for name, body in zip(names, bodies, strict=True)
+    )
+
+
 NOT_IMPORTED = {
+    "inlined_nesting": (branching(256), "regions nest more than 256 deep"),
     "nesting": (nested(100_000), "brackets nest more than 256 deep"),
     "inlined_ops": (calling(40, 2, "stablehlo.negate"), "more than 20000000 ops"),
     "size": (identity(f"tensor<{2**32}x{2**32}xf32>"), f"at most {2**60} bytes"),
@@ -140,6 +155,15 @@ def test_the_importer_refuses(text, message):
 def test_brackets_in_comments_and_strings_do_not_nest():
     text = f"// {'(' * 300}\n" + identity(T, f'{{a.b = "\\"{"[" * 300}"}}')
     assert import_stablehlo(text).arg_types[0].shape == (4,)
+
+
+def test_the_importer_finds_the_bracket_that_is_too_deep():
+    with pytest.raises(dtensor.Error, match=r"^in\.mlir:2:267: error: brackets nest"):
+        import_stablehlo(f'))) // (\n"é[" -> (){"[" * 300}', filename="in.mlir")
+
+
+def test_the_importer_inlines_the_deepest_nesting():
+    assert "arith.negf" in import_stablehlo(branching(255)).mlir
 
 
 def test_the_importer_follows_a_long_chain_of_calls():

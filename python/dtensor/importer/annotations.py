@@ -11,11 +11,10 @@ from dtensor.importer.grids import Grid
 from dtensor.importer.loading import blaming, parse_attribute
 from dtensor.importer.meshes import Meshes
 from dtensor.importer.rewriting import (
+    OpIndex,
     Rewrite,
     Value,
     Values,
-    apply_rewrites,
-    find_ops,
     forward_operands,
     integer_attribute,
     is_used,
@@ -49,9 +48,10 @@ class Annotations:
         mesh: The text of the program's mesh, if it has one.
     """
 
-    def __init__(self, module: ir.Operation, entry: ir.Operation, mesh: str | None) -> None:
-        """Reads the meshes of `module`. If `mesh` is given, it takes their place."""
-        self._module = module
+    def __init__(self, ops: OpIndex, entry: ir.Operation, mesh: str | None) -> None:
+        """Reads the meshes of a module. If `mesh` is given, it takes their place."""
+        module = ops.root
+        self._ops = ops
         self._entry = entry
         self._declared = shardy.declared_meshes(module)
         self._read: dict[ir.Attribute, Sharding] = {}
@@ -59,10 +59,10 @@ class Annotations:
         self._used_meshes: set[Grid | None] = set()
         self._groups: dict[tuple[int, ir.Block | None], int] = {}
 
-        computations = manual.take_computations(entry)
+        computations = manual.take_computations(ops)
         self._annotated = [
             op
-            for op in find_ops(entry)
+            for op in ops.find()
             if _SHARDY in op.attributes or _HLO in op.attributes or op.name in _SHARDY_CONSTRAINTS
         ]
         shardings = list(dict.fromkeys(filter(None, self._all_shardings(computations))))
@@ -86,21 +86,25 @@ class Annotations:
 
     def translate_constraints(self) -> None:
         """Translates what is inside the entry function, whose signature has its layouts by now."""
-        for op in self._annotated:
-            self._constrain_results(op)
         rewrites: dict[str, Rewrite] = {
             **dict.fromkeys(_SHARDY_CONSTRAINTS, forward_operands),
             "sdy.propagation_barrier": forward_operands,
             "sdy.sharding_group": self._rewrite_group,
         }
-        apply_rewrites(self._entry, rewrites)
+        constraints = self._ops.find(rewrites)
+        for op in self._annotated:
+            self._constrain_results(op)
+            self._ops.invalidate()
+        for op in constraints:
+            self._ops.apply(op, rewrites[op.name])
         self._used_meshes |= self._regions.annotate()
-        collectives.translate(self._module, self._regions)
+        collectives.translate(self._ops, self._regions)
         if self._used_meshes:
             with blaming(self._entry):
                 others = {Grid.parse(str(each)) for each in _placements_of(self._entry)}
             if len(self._used_meshes | others) > 1:
                 insert_copies(self._entry, self._meshes.home)
+                self._ops.invalidate()
 
     def _all_shardings(self, computations: Sequence[ir.Operation]) -> Iterator[Sharding | None]:
         signature = ir.FunctionType(ir.TypeAttr(self._entry.attributes["function_type"]).value)
@@ -181,10 +185,10 @@ class Annotations:
         return []
 
 
-def placements_in(entry: ir.Operation) -> frozenset[str]:
+def placements_in(ops: OpIndex, entry: ir.Operation) -> frozenset[str]:
     """Returns the text of each mesh and layout attribute in a translated function."""
     keys = {"dtensor.copy_to_mesh": "layout", "dtensor.layout": "layout", "dtensor.manual": "mesh"}
-    found = {op.attributes[keys[op.name]] for op in find_ops(entry, keys)}
+    found = {op.attributes[keys[op.name]] for op in ops.find(keys)}
     return frozenset(map(str, found | _placements_of(entry)))
 
 

@@ -7,7 +7,7 @@ from jaxlib.mlir import ir
 from dtensor.compiler import limits
 from dtensor.importer import custom_calls
 from dtensor.importer.locations import error_at
-from dtensor.importer.rewriting import blocks_of, find_ops
+from dtensor.importer.rewriting import OpIndex, blocks_of
 from dtensor.importer.tensor_types import DTYPES
 
 _OUTPUT_DIALECTS = frozenset(
@@ -16,17 +16,17 @@ _OUTPUT_DIALECTS = frozenset(
 _DYNAMIC = "shapes must be static"
 
 
-def refuse_shape_assertions(module: ir.Operation) -> None:
+def refuse_shape_assertions(ops: OpIndex) -> None:
     """Refuses the checks that an export with symbolic shapes starts with."""
-    for op in find_ops(module, {"stablehlo.custom_call"}):
+    for op in ops.find({"stablehlo.custom_call"}):
         if custom_calls.target_of(op) == "shape_assertion":
             raise error_at(op, f"cannot import the custom call 'shape_assertion': {_DYNAMIC}")
 
 
-def checked_tensor_types(module: ir.Operation) -> set[ir.RankedTensorType]:
+def checked_tensor_types(ops: OpIndex) -> set[ir.RankedTensorType]:
     """Returns the types of all values, and refuses any that is not a supported tensor type."""
     first_users: dict[ir.Type, ir.Operation] = {}
-    for op in find_ops(module):
+    for op in ops.find():
         types = op.results.types
         if op.regions:
             types += [type_ for block in blocks_of(op) for type_ in block.arguments.types]
@@ -38,15 +38,10 @@ def checked_tensor_types(module: ir.Operation) -> set[ir.RankedTensorType]:
     return {ir.RankedTensorType(type_) for type_ in first_users}
 
 
-def refuse_leftover_ops(module: ir.Operation) -> None:
+def refuse_leftover_ops(ops: OpIndex) -> None:
     """Refuses the first op that no stage has translated."""
-    accepted = {module.name}
-    for op in find_ops(module):
-        if op.name in accepted:
-            continue
-        if op.name.partition(".")[0] in _OUTPUT_DIALECTS:
-            accepted.add(op.name)
-            continue
+    foreign = {name for name in ops.names() if name.partition(".")[0] not in _OUTPUT_DIALECTS}
+    for op in ops.find(foreign - {ops.root.name}):
         culprit = op.parent if op.name == "stablehlo.return" and op.parent else op
         raise error_at(culprit, f"cannot import '{culprit.name}'")
 

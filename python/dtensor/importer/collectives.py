@@ -16,11 +16,11 @@ from dtensor.importer.grids import Digit, Grid
 from dtensor.importer.locations import error_at
 from dtensor.importer.manual import Region, Regions
 from dtensor.importer.rewriting import (
+    OpIndex,
     Rewrite,
     Value,
     Values,
     apply_rewrite,
-    apply_rewrites,
     body_of,
     integer_attribute,
     is_used,
@@ -44,15 +44,15 @@ _OF_UNSIGNED = {**_OF_COMPLEX, "maximum": "umax", "minimum": "umin"}
 _OF_SIGNED = {**_OF_COMPLEX, "maximum": "max", "minimum": "min"}
 
 
-def translate(module: ir.Operation, regions: Regions) -> None:
+def translate(ops: OpIndex, regions: Regions) -> None:
     """Replaces each collective, `partition_id` and `replica_id`."""
-    translator = _Translator(module, regions)
+    translator = _Translator(ops.root, regions)
     rewrites: dict[str, Rewrite] = {
         **dict.fromkeys(_COLLECTIVES, translator.rewrite_collective),
         "stablehlo.partition_id": translator.rewrite_partition_id,
         "stablehlo.replica_id": translator.rewrite_replica_id,
     }
-    apply_rewrites(module, rewrites)
+    ops.rewrite(rewrites)
 
 
 class _Translator:

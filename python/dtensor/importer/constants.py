@@ -13,12 +13,11 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer.rewriting import (
+    OpIndex,
     Value,
     Values,
-    find_ops,
     integer_attribute,
     integers_attribute,
-    is_used,
     producer,
 )
 from dtensor.importer.tensor_types import dtype_of, element_of, is_bool, is_integer, shape_of
@@ -73,11 +72,9 @@ def evaluate_integer(tensor: Value) -> int | None:
     return None if array is None else int(array)
 
 
-def erase_unused_expressions(module: ir.Operation) -> None:
+def erase_unused_expressions(ops: OpIndex) -> None:
     """Erases what `evaluate` has made needless: the ops that it knows and that nothing reads."""
-    for op in reversed(find_ops(module, _RULES)):
-        if not is_used(op.result) and "dtensor.group" not in op.attributes:
-            op.erase()
+    ops.erase_unused([op for op in ops.find(_RULES) if "dtensor.group" not in op.attributes])
 
 
 def fold_broadcast(op: ir.Operation) -> Values | None:

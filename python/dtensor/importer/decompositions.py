@@ -17,8 +17,8 @@ from dtensor.importer.loading import find_entry, load_module
 from dtensor.importer.locations import error_at
 from dtensor.importer.opaque import callee_of
 from dtensor.importer.rewriting import (
+    OpIndex,
     Values,
-    apply_rewrite,
     blocks_of,
     body_of,
     find_ops,
@@ -39,12 +39,12 @@ _KERNELS = frozenset({"stablehlo.cholesky", "stablehlo.fft", "stablehlo.triangul
 _TRANSPOSES = {"N": "NO_TRANSPOSE", "T": "TRANSPOSE", "C": "ADJOINT"}
 
 
-def decompose(module: ir.Operation) -> bool:
+def decompose(ops: OpIndex) -> bool:
     """Replaces each op that has a decomposition, and tells whether there was one."""
-    ops = list(filter(has_decomposition, find_ops(module, {*OPS, "stablehlo.custom_call"})))
-    for op in ops:
-        apply_rewrite(op, _rewrite)
-    return bool(ops)
+    found = list(filter(has_decomposition, ops.find({*OPS, "stablehlo.custom_call"})))
+    for op in found:
+        ops.apply(op, _rewrite)
+    return bool(found)
 
 
 def has_decomposition(op: ir.Operation) -> bool:

@@ -4,15 +4,15 @@ from jaxlib.mlir import ir
 
 from dtensor.importer import build
 from dtensor.importer.opaque import has_effect
-from dtensor.importer.rewriting import Value, Values, apply_rewrite, find_ops
+from dtensor.importer.rewriting import OpIndex, Value, Values, find_ops
 from dtensor.importer.tensor_types import element_of, shape_of
 
 
-def remove_empty_computations(module: ir.Operation) -> None:
+def remove_empty_computations(ops: OpIndex) -> None:
     """Replaces the StableHLO ops whose results are known because some tensor is empty."""
-    for op in find_ops(module):
+    for op in ops.find():
         if op.name.startswith("stablehlo.") and op.results:
-            apply_rewrite(op, _known_results)
+            ops.apply(op, _known_results)
 
 
 def _known_results(op: ir.Operation) -> Values | None:

@@ -10,7 +10,14 @@ from dtensor.errors import Error
 from dtensor.importer import build
 from dtensor.importer.constants import evaluate_integer
 from dtensor.importer.control_flow import bypass_unchanged_values
-from dtensor.importer.rewriting import Values, apply_rewrites, body_of, find_ops, inline_block
+from dtensor.importer.rewriting import (
+    OpIndex,
+    Values,
+    apply_rewrites,
+    body_of,
+    find_ops,
+    inline_block,
+)
 from dtensor.importer.tensor_types import element_of
 
 
@@ -43,11 +50,12 @@ def restore_unused_arguments(entry: ir.Operation, exported: Exported) -> None:
     _update_signature(entry, [kept.get(position, ir.DictAttr.get({})) for position in positions])
 
 
-def pick_first_platform(entry: ir.Operation) -> None:
+def pick_first_platform(ops: OpIndex, entry: ir.Operation) -> None:
     """Removes the argument that says which platform runs, and the code for all but the first."""
     attributes = _argument_attributes(entry)
     if not attributes or not _is_platform_index(ir.DictAttr(attributes[0])):
         return
+    ops.invalidate()
     body = body_of(entry)
     with ir.InsertionPoint.at_block_begin(body), entry.location:
         body.arguments[0].replace_all_uses_with(build.constant(0, element_of(body.arguments[0])))

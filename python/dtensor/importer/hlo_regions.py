@@ -16,7 +16,7 @@ from dtensor.importer.custom_calls import target_of
 from dtensor.importer.grids import Grid
 from dtensor.importer.loading import blaming
 from dtensor.importer.locations import error_at
-from dtensor.importer.rewriting import Value, find_ops, integer_attribute, is_used, producer
+from dtensor.importer.rewriting import OpIndex, Value, integer_attribute, is_used, producer
 from dtensor.importer.shardings import MeshMap
 from dtensor.importer.tensor_types import shape_of
 
@@ -28,15 +28,16 @@ _BOUNDARIES = frozenset(
 _AXIS = "devices"
 
 
-def restate_regions(module: ir.Operation) -> None:
+def restate_regions(ops: OpIndex) -> None:
     """Makes each region an `sdy.manual_computation`, and refuses any boundary that is left."""
-    if not _boundaries(module):
+    if not _boundaries(ops):
         return
-    if "mhlo.num_partitions" in module.attributes:
-        mesh = Grid.of({_AXIS: integer_attribute(module, "mhlo.num_partitions")})
-        for call in find_ops(module, {"func.call"}):
+    if "mhlo.num_partitions" in ops.root.attributes:
+        mesh = Grid.of({_AXIS: integer_attribute(ops.root, "mhlo.num_partitions")})
+        for call in ops.find({"func.call"}):
             _restate(call, mesh)
-    for op in _boundaries(module):
+        ops.invalidate()
+    for op in _boundaries(ops):
         raise error_at(
             op,
             f"cannot import '{target_of(op)}': a manual region must be an sdy.manual_computation, "
@@ -44,8 +45,8 @@ def restate_regions(module: ir.Operation) -> None:
         )
 
 
-def _boundaries(module: ir.Operation) -> list[ir.Operation]:
-    return [op for op in find_ops(module, {_CALL}) if target_of(op) in _BOUNDARIES]
+def _boundaries(ops: OpIndex) -> list[ir.Operation]:
+    return [op for op in ops.find({_CALL}) if target_of(op) in _BOUNDARIES]
 
 
 def _restate(call: ir.Operation, mesh: Grid) -> None:

@@ -5,13 +5,22 @@ function the line of the user's source that called it.
 """
 
 from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
 
 from jaxlib.mlir import ir
 from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 
 from dtensor.compiler import limits
 from dtensor.importer.locations import error_at
-from dtensor.importer.rewriting import Values, apply_rewrites, body_of, find_ops
+from dtensor.importer.rewriting import Values, apply_rewrite, body_of, find_ops
+
+
+class _Function(NamedTuple):
+    calls: list[tuple[ir.Operation, ir.Operation]]
+    """Each call in it, and its callee."""
+    size: int
+    depth: int
+    """Of its regions, its own included."""
 
 
 def inline_calls(module: ir.Operation, entry: ir.Operation) -> None:
@@ -27,21 +36,28 @@ def inline_calls(module: ir.Operation, entry: ir.Operation) -> None:
     def inline(call: ir.Operation) -> Values:
         return _jax_mlir_ext.inlined_func_call(callee_of(call), list(call.operands), call.location)
 
-    callees: dict[ir.Operation, list[ir.Operation]] = {}
+    functions: dict[ir.Operation, _Function] = {}
     reached = [entry]
     while reached:
-        if (function := reached.pop()) not in callees:
-            callees[function] = list(map(callee_of, find_ops(function, {"func.call"})))
-            reached += callees[function]
-    for function in _callees_first(callees):
-        apply_rewrites(function, {"func.call": inline})
+        if (function := reached.pop()) not in functions:
+            ops = find_ops(function)
+            calls = [(op, callee_of(op)) for op in ops if op.name == "func.call"]
+            depth = max(_depth_of(op) + 1 for op in ops if op.regions)
+            functions[function] = _Function(calls, len(ops), depth)
+            reached += (callee for _, callee in calls)
+    for function in _callees_first(functions):
+        for call, _ in functions[function].calls:
+            apply_rewrite(call, inline)
     for view in list(body_of(module).operations):
         if view.operation.name == "func.func" and view.operation != entry:
             view.erase()
 
 
-def _callees_first(callees: dict[ir.Operation, list[ir.Operation]]) -> list[ir.Operation]:
+def _callees_first(functions: dict[ir.Operation, _Function]) -> list[ir.Operation]:
     """Orders a call graph, and refuses one that inlining would never finish or make too large."""
+    callees = {
+        function: [callee for _, callee in each.calls] for function, each in functions.items()
+    }
     try:
         order = list(TopologicalSorter(callees).static_order())
     except CycleError as error:
@@ -49,9 +65,26 @@ def _callees_first(callees: dict[ir.Operation, list[ir.Operation]]) -> list[ir.O
         name = ir.StringAttr(function.attributes["sym_name"]).value
         raise error_at(function, f"cannot import the recursive function @{name}") from None
     sizes: dict[ir.Operation, int] = {}
-    total, most = 0, limits().inlined_ops
+    depths: dict[ir.Operation, int] = {}
+    total, most, deepest = 0, limits().inlined_ops, limits().nesting
     for function in order:
-        sizes[function] = len(find_ops(function)) + sum(sizes[each] for each in callees[function])
+        calls, size, depth = functions[function]
+        sizes[function] = size + sum(sizes[callee] for _, callee in calls)
+        depths[function] = max(
+            [depth, *(_depth_of(call) + depths[callee] - 1 for call, callee in calls)]
+        )
         if (total := total + sizes[function]) > most:
             raise error_at(function, f"program has more than {most} ops once its calls are inlined")
+        if depths[function] > deepest:
+            raise error_at(
+                function, f"regions nest more than {deepest} deep once calls are inlined"
+            )
     return order
+
+
+def _depth_of(op: ir.Operation) -> int:
+    """Counts the regions around `op`, up to that of its function."""
+    depth = 0
+    while op.name != "func.func" and op.parent is not None:
+        op, depth = op.parent, depth + 1
+    return depth

@@ -8,11 +8,9 @@ from jaxlib.mlir.dialects import stablehlo
 from dtensor.importer import build, custom_calls, decompositions, opaque
 from dtensor.importer.attributes import mesh_axes
 from dtensor.importer.rewriting import (
+    OpIndex,
     Value,
     Values,
-    apply_rewrite,
-    apply_rewrites,
-    find_ops,
     integers_attribute,
 )
 from dtensor.importer.tensor_types import element_of, shape_of
@@ -23,25 +21,27 @@ _CALL = "stablehlo.custom_call"
 _CANDIDATES = frozenset({_CALL, *opaque.EFFECTS, *decompositions.OPS})
 
 
-def wrap_kernels(entry: ir.Operation, *, for_xla: bool, mesh: str | None) -> None:
+def wrap_kernels(ops: OpIndex, entry: ir.Operation, *, for_xla: bool, mesh: str | None) -> None:
     """Makes opaque whatever has no translation, and with `for_xla` what XLA has a kernel for.
 
     Args:
-        entry: The function, whose calls have been inlined.
+        ops: Those of the module.
+        entry: Its function, whose calls have been inlined.
         for_xla: Whether XLA is to run the program.
         mesh: The text of the mesh that will run it, if that is known.
     """
     if for_xla and mesh is not None:
         devices = math.prod(mesh_axes(mesh).values())
-        apply_rewrites(entry, {"stablehlo.fft": lambda op: _split_fft(op, devices)})
-    ops = [op for op in find_ops(entry, _CANDIDATES) if _stays_a_kernel(op, for_xla)]
+        ops.rewrite({"stablehlo.fft": lambda op: _split_fft(op, devices)})
+    kernels = [op for op in ops.find(_CANDIDATES) if _stays_a_kernel(op, for_xla)]
     signature = ir.FunctionType(ir.TypeAttr(entry.attributes["function_type"]).value)
-    for op in ops:
-        apply_rewrite(op, opaque.wrap)
-    if ops:
-        flatten_tuples(entry)
-    if ops or find_ops(entry, JOINS) or any(map(is_token, (*signature.inputs, *signature.results))):
+    for op in kernels:
+        ops.apply(op, opaque.wrap)
+    if kernels:
+        flatten_tuples(ops, entry)
+    if kernels or ops.find(JOINS) or any(map(is_token, (*signature.inputs, *signature.results))):
         remove_tokens(entry)
+        ops.invalidate()
 
 
 def _stays_a_kernel(op: ir.Operation, for_xla: bool) -> bool:

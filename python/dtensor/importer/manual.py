@@ -15,7 +15,7 @@ from dtensor.importer.attributes import axes_text
 from dtensor.importer.grids import Grid
 from dtensor.importer.loading import blaming
 from dtensor.importer.meshes import Meshes
-from dtensor.importer.rewriting import Values, apply_rewrite, apply_rewrites, body_of, find_ops
+from dtensor.importer.rewriting import OpIndex, Values, body_of, find_ops
 from dtensor.importer.shardings import MeshMap, Sharding
 
 COMPUTATION = "sdy.manual_computation"
@@ -146,20 +146,20 @@ def enclosing(op: ir.Operation) -> ir.Block | None:
     return None if parent is None else body_of(parent)
 
 
-def take_computations(entry: ir.Operation) -> list[ir.Operation]:
+def take_computations(ops: OpIndex) -> list[ir.Operation]:
     """Inlines the computations that make no axis manual, and returns the others, inner first."""
     kept = []
-    for op in find_ops(entry, {COMPUTATION}):
+    for op in ops.find({COMPUTATION}):
         if axes_of(op):
             kept.append(op)
         else:
-            apply_rewrite(op, shardy.inline_computation)
+            ops.apply(op, shardy.inline_computation)
     return kept
 
 
-def finish(module: ir.Operation) -> None:
+def finish(ops: OpIndex) -> None:
     """Turns the computations into ops of our dialect, once jaxlib's passes have run."""
-    apply_rewrites(module, {COMPUTATION: _rewrite_computation, "sdy.return": _rewrite_return})
+    ops.rewrite({COMPUTATION: _rewrite_computation, "sdy.return": _rewrite_return})
 
 
 def _first_with(axes: Sequence[str], meshes: Sequence[Grid | None]) -> Grid:

@@ -1,7 +1,9 @@
 """The stages of an import, in order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from jax.export import Exported
 from jaxlib.mlir import ir
@@ -27,8 +29,9 @@ from dtensor.importer.inlining import inline_calls
 from dtensor.importer.kernels import wrap_kernels
 from dtensor.importer.loading import find_entry, load_module, make_context
 from dtensor.importer.locations import located_errors, shorten_locations
-from dtensor.importer.rewriting import apply_rewrites, find_ops, run_passes
+from dtensor.importer.rewriting import OpIndex
 from dtensor.importer.scalar_regions import scalarize_regions
+from dtensor.importer.serializing import as_text, serialize
 from dtensor.importer.signature import annotate_entry, signature_of, strip_foreign_metadata
 from dtensor.importer.signless import make_signless
 from dtensor.importer.sorts import sort_from_the_end
@@ -44,13 +47,19 @@ _OPS_WITH_SHAPE_OPERANDS = frozenset(
 
 @dataclass(frozen=True)
 class ImportedProgram:
-    """A global program as MLIR text, and the types of `@main` with their true signedness."""
+    """A global program, and the types of `@main` with their true signedness."""
 
-    mlir: str
+    code: str | bytes
+    """The program for this build of the compiler: bytecode if that can read jaxlib's, else text."""
     arg_types: tuple[TensorType, ...]
     result_types: tuple[TensorType, ...]
     placements: frozenset[str] = frozenset()
     """The text of each mesh and layout attribute in the program."""
+
+    @cached_property
+    def mlir(self) -> str:
+        """The program as MLIR text."""
+        return as_text(self.code)
 
 
 def import_stablehlo(
@@ -82,66 +91,103 @@ def import_stablehlo(
     Raises:
         Error: If the source is invalid, or holds something that cannot be imported.
     """
-    filename = printable(filename)
-    with make_context(), ir.Location.file(filename, 1, 1), located_errors(filename):
-        code = exports.module_of(source, filename) if isinstance(source, Exported) else source
-        module = load_module(code, filename)
-        entry = find_entry(module, filename)
-        _normalize(module, entry, filename)
-        checks.refuse_shape_assertions(module)
-        wrap_kernels(entry, for_xla=for_xla, mesh=mesh)
-        if isinstance(source, Exported):
-            exports.restore_unused_arguments(entry, source)
-        tensor_types = checks.checked_tensor_types(module)
-        arg_types, result_types = signature_of(entry)
-        if decompose(module):
-            tensor_types = checks.checked_tensor_types(module)
-
-        annotations = Annotations(module, entry, mesh)
-        annotate_entry(entry, annotations, arg_layouts, result_layouts, donated, replaces or {})
-        annotations.translate_constraints()
-        strip_foreign_metadata(module, entry)
-
-        _lower(module, tensor_types)
-        checks.refuse_leftover_ops(module)
-        module.verify()
-        text = str(module.get_asm(enable_debug_info=True, assume_verified=True))
-        return ImportedProgram(text, arg_types, result_types, placements_in(entry))
+    pending = PendingImport(source, mesh=mesh, filename=filename, for_xla=for_xla)
+    return pending.finish(arg_layouts, result_layouts, donated, replaces)
 
 
-def _normalize(module: ir.Operation, entry: ir.Operation, filename: str) -> None:
+class PendingImport:
+    """An import in two halves, for a caller whose layouts depend on the types of `@main`.
+
+    The arguments are those of `import_stablehlo`.
+    """
+
+    def __init__(
+        self,
+        source: str | bytes | ir.Module | Exported,
+        *,
+        mesh: str | None,
+        filename: str,
+        for_xla: bool = False,
+    ) -> None:
+        """Reads the source, as far as `arg_types` and `result_types`."""
+        self._context, self._mesh = make_context(), mesh
+        self._filename = filename = printable(filename)
+        with self._scope():
+            code = exports.module_of(source, filename) if isinstance(source, Exported) else source
+            self._ops = ops = OpIndex(load_module(code, filename))
+            self._entry = entry = find_entry(ops.root, filename)
+            _normalize(ops, entry, filename)
+            checks.refuse_shape_assertions(ops)
+            wrap_kernels(ops, entry, for_xla=for_xla, mesh=mesh)
+            if isinstance(source, Exported):
+                exports.restore_unused_arguments(entry, source)
+            self._tensor_types = checks.checked_tensor_types(ops)
+            self.arg_types, self.result_types = signature_of(entry)
+
+    def finish(
+        self,
+        arg_layouts: Sequence[str | None] | None,
+        result_layouts: Sequence[str | None] | None,
+        donated: Sequence[int],
+        replaces: Mapping[int, int] | None,
+    ) -> ImportedProgram:
+        """Translates what has been read, which can be done once."""
+        ops, entry = self._ops, self._entry
+        with self._scope():
+            tensor_types = (
+                checks.checked_tensor_types(ops) if decompose(ops) else self._tensor_types
+            )
+            annotations = Annotations(ops, entry, self._mesh)
+            annotate_entry(entry, annotations, arg_layouts, result_layouts, donated, replaces or {})
+            annotations.translate_constraints()
+            strip_foreign_metadata(ops.root, entry)
+
+            _lower(ops, tensor_types)
+            checks.refuse_leftover_ops(ops)
+            placements = placements_in(ops, entry)
+            scalarize_regions(ops)
+            ops.root.verify()
+            return ImportedProgram(
+                serialize(ops.root), self.arg_types, self.result_types, placements
+            )
+
+    @contextmanager
+    def _scope(self) -> Iterator[None]:
+        with self._context, ir.Location.file(self._filename, 1, 1), located_errors(self._filename):
+            yield
+
+
+def _normalize(ops: OpIndex, entry: ir.Operation, filename: str) -> None:
     """Leaves one function of plain StableHLO, with a line of the user's source on each op."""
-    shardy.normalize(module)
-    run_passes(module, "func.func(stablehlo-legalize-composite-to-call)")
-    inline_calls(module, entry)
-    shorten_locations(module, filename)
-    flatten_tuples(entry)
-    exports.pick_first_platform(entry)
-    if find_ops(entry, _OPS_WITH_SHAPE_OPERANDS):
-        run_passes(module, "func.func(stablehlo-canonicalize-dynamism)")
-    apply_rewrites(entry, {"chlo.scan": scans.restate_as_window, ragged.NAME: ragged.rewrite})
-    run_passes(
-        module,
+    shardy.normalize(ops)
+    ops.run_passes("func.func(stablehlo-legalize-composite-to-call)")
+    inline_calls(ops.root, entry)
+    shorten_locations(ops.root, filename)
+    flatten_tuples(ops, entry)
+    exports.pick_first_platform(ops, entry)
+    if ops.find(_OPS_WITH_SHAPE_OPERANDS):
+        ops.run_passes("func.func(stablehlo-canonicalize-dynamism)")
+    ops.rewrite({"chlo.scan": scans.restate_as_window, ragged.NAME: ragged.rewrite})
+    ops.run_passes(
         "func.func(chlo-legalize-to-stablehlo)",
         "func.func(stablehlo-legalize-deprecated-ops{fail-on-unused=false})",
     )
 
 
-def _lower(module: ir.Operation, tensor_types: set[ir.RankedTensorType]) -> None:
-    """Replaces every StableHLO op, given the types that occur in `module`."""
+def _lower(ops: OpIndex, tensor_types: set[ir.RankedTensorType]) -> None:
+    """Replaces every StableHLO op, given the types that occur in the module."""
     if any(0 in tensor_type.shape for tensor_type in tensor_types):
-        remove_empty_computations(module)
+        remove_empty_computations(ops)
     # Loops come first, so that their bodies see the constants that they were passed.
-    apply_rewrites(module, control_flow.REWRITES)
-    apply_rewrites(module, {"stablehlo.sort": sort_from_the_end})
+    ops.rewrite(control_flow.REWRITES)
+    ops.rewrite({"stablehlo.sort": sort_from_the_end})
     # These rewrites emit StableHLO too, so the corrections to arithmetic come after them.
-    apply_rewrites(module, custom_calls.REWRITES | indexing.REWRITES | windows.REWRITES)
-    apply_rewrites(module, {"stablehlo.broadcast_in_dim": fold_broadcast})
-    erase_unused_expressions(module)
-    apply_rewrites(module, arithmetic.REWRITES)
-    run_passes(module, "stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
+    ops.rewrite(custom_calls.REWRITES | indexing.REWRITES | shardy.REWRITES | windows.REWRITES)
+    ops.rewrite({"stablehlo.broadcast_in_dim": fold_broadcast})
+    erase_unused_expressions(ops)
+    ops.rewrite(arithmetic.REWRITES)
+    ops.run_passes("stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
     if any(is_unsigned(tensor_type.element_type) for tensor_type in tensor_types):
-        make_signless(module)
-    run_passes(module, "cse")
-    scalarize_regions(module)
-    manual.finish(module)
+        make_signless(ops)
+    ops.run_passes("cse")
+    manual.finish(ops)

@@ -1,6 +1,7 @@
 """Walks and rewrites IR through jaxlib's bindings."""
 
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -35,10 +36,65 @@ def find_ops(root: ir.Operation, names: Container[str] | None = None) -> list[ir
     return found
 
 
+class OpIndex:
+    """Finds the ops in `root` by name, with one walk for as long as none is added or removed.
+
+    A walk makes a Python object of every op, and most stages of an import have nothing to do. Code
+    that adds, moves or erases ops other than by these methods must call `invalidate`.
+    """
+
+    def __init__(self, root: ir.Operation) -> None:
+        self.root = root
+        self.invalidate()
+
+    def invalidate(self) -> None:
+        """Forgets the ops, so that the next search walks `root` again."""
+        self._ops: list[ir.Operation] = []
+        self._names: list[str] = []
+
+    def find(self, names: Container[str] | None = None) -> list[ir.Operation]:
+        """Returns what `find_ops` would."""
+        self._walk()
+        if names is None:
+            return list(self._ops)
+        return list(compress(self._ops, map(names.__contains__, self._names)))
+
+    def names(self) -> Collection[str]:
+        """Returns the names that occur, in the order of their first ops."""
+        self._walk()
+        return dict.fromkeys(self._names)
+
+    def rewrite(self, rewrites: Mapping[str, Rewrite]) -> None:
+        """Does what `apply_rewrites` does."""
+        for op in self.find(rewrites):
+            self.apply(op, rewrites[op.name])
+
+    def apply(self, op: ir.Operation, rewrite: Rewrite) -> None:
+        """Rewrites one op. The new ops take its place and its location."""
+        self.invalidate()  # A rewrite that keeps its op may still emit others.
+        apply_rewrite(op, rewrite)
+
+    def erase_unused(self, ops: Sequence[ir.Operation]) -> None:
+        """Erases, last first, each of `ops` whose one result nothing reads."""
+        for op in reversed(ops):
+            if not is_used(op.result):
+                self.invalidate()
+                op.erase()
+
+    def run_passes(self, *passes: str) -> None:
+        """Runs jaxlib's passes on `root`, which is a module."""
+        self.invalidate()
+        run_passes(self.root, *passes)
+
+    def _walk(self) -> None:
+        if not self._ops:
+            self._ops = find_ops(self.root)
+            self._names = [op.name for op in self._ops]
+
+
 def apply_rewrites(root: ir.Operation, rewrites: Mapping[str, Rewrite]) -> None:
     """Rewrites each op by the entry for its name. Ops that a rewrite emits are not revisited."""
-    for op in find_ops(root, rewrites):
-        apply_rewrite(op, rewrites[op.name])
+    OpIndex(root).rewrite(rewrites)
 
 
 def apply_rewrite(op: ir.Operation, rewrite: Rewrite) -> None:

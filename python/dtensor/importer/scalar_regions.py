@@ -8,13 +8,11 @@ from dtensor.importer import build
 from dtensor.importer.constants import complex_parts
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import (
+    OpIndex,
     Value,
     Values,
-    apply_rewrite,
     body_of,
-    find_ops,
     inline_block,
-    is_used,
 )
 from dtensor.importer.tensor_types import element_of, shape_of
 
@@ -24,16 +22,15 @@ _SCAFFOLDING = frozenset(
 )
 
 
-def scalarize_regions(module: ir.Operation) -> None:
+def scalarize_regions(ops: OpIndex) -> None:
     """Leaves only scalar arithmetic in reducers, comparators and the bodies of linalg ops."""
-    for generic in find_ops(module, {"linalg.generic"}):
+    for generic in ops.find({"linalg.generic"}):
         if generic.parent is not None and generic.parent.name in _REGION_OWNERS:
-            apply_rewrite(generic, _inline_generic)
-    scaffolding = find_ops(module, _SCAFFOLDING)
+            ops.apply(generic, _inline_generic)
+    scaffolding = ops.find(_SCAFFOLDING)
     _bypass(scaffolding)
-    for op in reversed(scaffolding):
-        if not is_used(op.result):
-            op.erase()
+    ops.invalidate()
+    ops.erase_unused(scaffolding)
 
 
 def _inline_generic(op: ir.Operation) -> Values:

@@ -11,16 +11,19 @@ from dtensor.importer.attributes import Axis, SubAxis
 from dtensor.importer.grids import Grid
 from dtensor.importer.loading import blaming
 from dtensor.importer.rewriting import (
+    OpIndex,
+    Rewrite,
     Value,
     Values,
-    apply_rewrites,
     body_of,
-    find_ops,
     inline_block,
 )
 from dtensor.importer.shardings import DimSharding, Sharding
 
 ATTRIBUTE = "sdy.sharding"
+
+REWRITES: dict[str, Rewrite] = {"sdy.mesh": lambda _: []}
+"""Drops the meshes, once every sharding has been translated."""
 
 _RULE = "sdy.sharding_rule"
 _CALLEES = {"func.call": "callee", "stablehlo.composite": "decomposition"}
@@ -73,33 +76,34 @@ def _axis(attribute: ir.Attribute) -> Axis:
     return SubAxis(axis.name, part.pre_size, part.size)
 
 
-def normalize(module: ir.Operation) -> None:
+def normalize(ops: OpIndex) -> None:
     """Leaves only those of Shardy's ops and attributes that say where a value is.
 
     The shardings of calls and of their callees become constraints, so that they outlive inlining.
     """
-    hlo_regions.restate_regions(module)
-    symbols = ir.SymbolTable(module)
+    hlo_regions.restate_regions(ops)
+    symbols = ir.SymbolTable(ops.root)
 
     @cache
     def signature(callee: str) -> tuple[list[ir.Attribute | None], list[ir.Attribute | None]]:
         function = symbols[callee].operation
         return _in_signature(function, "arg_attrs"), _in_signature(function, "res_attrs")
 
-    for op in find_ops(module):
-        if op.name in _CALLEES:
-            callee = ir.FlatSymbolRefAttr(op.attributes[_CALLEES[op.name]]).value
-            _constrain_call(op, *signature(callee))
+    for op in ops.find():
         # The rule of a custom call is all that is known of it. Other ops have rules of our own.
         if _RULE in op.attributes and op.name != "stablehlo.custom_call":
             del op.attributes[_RULE]
+    for call in ops.find(_CALLEES):
+        callee = ir.FlatSymbolRefAttr(call.attributes[_CALLEES[call.name]]).value
+        if _constrain_call(call, *signature(callee)):
+            ops.invalidate()
     rewrites = {
         "sdy.constant": _rewrite_constant,
         "sdy.data_flow_edge": _rewrite_edge,
         "sdy.func_data_flow_edge": _rewrite_edge,
         "sdy.named_computation": inline_computation,
     }
-    apply_rewrites(module, rewrites)
+    ops.rewrite(rewrites)
 
 
 def inline_computation(op: ir.Operation) -> Values:
@@ -133,8 +137,8 @@ def _constrain_call(
     call: ir.Operation,
     arguments: Sequence[ir.Attribute | None],
     results: Sequence[ir.Attribute | None],
-) -> None:
-    """Puts constraints around a call: those of its callee's signature, and then its own."""
+) -> bool:
+    """Puts constraints around a call, its callee's and then its own, and tells if there are any."""
     own = shardings_in(call, ATTRIBUTE)
     if not own and hlo_sharding.ATTRIBUTE in call.attributes:
         with blaming(call):
@@ -151,6 +155,7 @@ def _constrain_call(
         for value, users in zip(values, uses, strict=True):
             for user, position in users:
                 user.operands[position] = value
+    return bool(arguments or results or own)
 
 
 def _constrained(values: Values, shardings: Sequence[ir.Attribute | None]) -> Values:

@@ -1,13 +1,13 @@
 """Writes the attributes of the entry function, and drops those that other tools left."""
 
 from collections.abc import Container, Mapping, Sequence
+from functools import cache
 
 from jaxlib.mlir import ir
 
 from dtensor.importer.annotations import Annotations
 from dtensor.importer.loading import parse_attribute
 from dtensor.importer.locations import error_at
-from dtensor.importer.rewriting import body_of
 from dtensor.importer.tensor_types import TensorType, dtype_of
 
 _ALIAS = "tf.aliasing_output"
@@ -18,7 +18,8 @@ _ENTRY_ATTRIBUTES = {"sym_name", "function_type", "arg_attrs", "res_attrs", "dte
 def signature_of(function: ir.Operation) -> tuple[tuple[TensorType, ...], tuple[TensorType, ...]]:
     """Returns the types of the arguments and of the results of `function`."""
     signature = ir.FunctionType(ir.TypeAttr(function.attributes["function_type"]).value)
-    return tuple(map(_tensor_type, signature.inputs)), tuple(map(_tensor_type, signature.results))
+    tensor_type = cache(_tensor_type)
+    return tuple(map(tensor_type, signature.inputs)), tuple(map(tensor_type, signature.results))
 
 
 def annotate_entry(
@@ -73,12 +74,9 @@ def annotate_entry(
 
 
 def strip_foreign_metadata(module: ir.Operation, entry: ir.Operation) -> None:
-    """Drops Shardy's meshes, and other tools' attributes on the module and on `entry`."""
+    """Drops other tools' attributes on the module and on `entry`."""
     _keep_attributes(module, {"sym_name"})
     _keep_attributes(entry, _ENTRY_ATTRIBUTES)
-    for view in list(body_of(module).operations):
-        if view.operation.name == "sdy.mesh":
-            view.erase()
 
 
 def _replacements(

@@ -5,14 +5,14 @@ from functools import cache
 from jaxlib.mlir import ir
 
 from dtensor.importer import build
-from dtensor.importer.rewriting import Value, apply_rewrites, blocks_of, find_ops, forward_operands
+from dtensor.importer.rewriting import OpIndex, Value, blocks_of, forward_operands
 from dtensor.importer.tensor_types import integer_type, is_unsigned
 
 
-def make_signless(module: ir.Operation) -> None:
+def make_signless(ops: OpIndex) -> None:
     """Makes every integer signless, and removes the casts that jaxlib's pass left."""
     signless = cache(_signless)
-    for op in find_ops(module):
+    for op in ops.find():
         values: list[Value] = list(op.results)
         if op.regions:
             values += [argument for block in blocks_of(op) for argument in block.arguments]
@@ -22,7 +22,7 @@ def make_signless(module: ir.Operation) -> None:
             old = ir.FunctionType(ir.TypeAttr(op.attributes["function_type"]).value)
             new = ir.FunctionType.get([*map(signless, old.inputs)], [*map(signless, old.results)])
             op.attributes["function_type"] = ir.TypeAttr.get(new)
-    apply_rewrites(module, {"builtin.unrealized_conversion_cast": forward_operands})
+    ops.rewrite({"builtin.unrealized_conversion_cast": forward_operands})
 
 
 def _signless(type_: ir.Type) -> ir.Type:

@@ -3,12 +3,18 @@
 import codecs
 import re
 from contextlib import suppress
+from itertools import islice
+
+import numpy as np
 
 from dtensor.compiler import limits
 from dtensor.errors import Error
 
-_STRING_OR_COMMENT = r'("[^"\\\n]*(?:\\.[^"\\\n]*)*")|//[^\n\r]*'
-_BRACKET = re.compile(rf"{_STRING_OR_COMMENT}|->|(?P<open>[(\[{{<])|(?P<close>[)\]}}>])")
+_STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
+_COMMENT = r"//[^\n\r]*"
+_NOT_CODE = re.compile(f"{_STRING}|{_COMMENT}|->")
+_OPENING, _CLOSING = b"([{<", b")]}>"
+_NOT_BRACKETS = bytes(set(range(256)) - set(_OPENING + _CLOSING))
 
 
 def decode(source: bytes, filename: str) -> str:
@@ -17,21 +23,22 @@ def decode(source: bytes, filename: str) -> str:
     with suppress(UnicodeDecodeError):
         return source.decode("utf-16" if is_wide else "utf-8-sig")
     with suppress(UnicodeDecodeError):
-        return re.sub(_STRING_OR_COMMENT.encode(), rb"\1", source).decode("utf-8-sig")
+        return re.sub(f"({_STRING})|{_COMMENT}".encode(), rb"\1", source).decode("utf-8-sig")
     raise Error(f"{filename}: error: neither UTF-8 text nor MLIR bytecode")
 
 
 def check_nesting(text: str, filename: str) -> None:
     """Refuses the first bracket that is nested too deep."""
-    depth = 0
-    for match in _BRACKET.finditer(text):
-        if match.lastgroup == "close":
-            depth = max(depth - 1, 0)
-        elif match.lastgroup == "open" and (depth := depth + 1) > limits().nesting:
-            at = match.start()
-            line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
-            message = f"brackets nest more than {limits().nesting} deep"
-            raise Error(f"{filename}:{line}:{column}: error: {message}")
+    brackets = _NOT_CODE.sub("", text).encode(errors="replace").translate(None, _NOT_BRACKETS)
+    opens = np.isin(np.frombuffer(brackets, np.uint8), list(_OPENING))
+    depths = np.where(opens, 1, -1).cumsum()
+    depths -= np.minimum.accumulate(depths.clip(max=0))  # A bracket may close nothing.
+    for number in np.flatnonzero(depths > limits().nesting)[:1]:
+        code = _NOT_CODE.sub(lambda match: " " * len(match[0]), text)
+        at = next(islice(re.finditer(r"[][(){}<>]", code), number, None)).start()
+        line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+        message = f"brackets nest more than {limits().nesting} deep"
+        raise Error(f"{filename}:{line}:{column}: error: {message}")
 
 
 def printable(filename: str) -> str:

@@ -6,26 +6,23 @@ from jaxlib.mlir import ir
 
 from dtensor.importer import build
 from dtensor.importer.rewriting import (
+    OpIndex,
     Value,
     Values,
-    apply_rewrites,
     body_of,
-    find_ops,
     integer_attribute,
-    is_used,
     producer,
 )
 
 
-def flatten_tuples(entry: ir.Operation) -> None:
+def flatten_tuples(ops: OpIndex, entry: ir.Operation) -> None:
     """Makes each leaf of a tuple an argument or result, and reads elements where they are made."""
     signature = ir.FunctionType(ir.TypeAttr(entry.attributes["function_type"]).value)
     if any(isinstance(each, ir.TupleType) for each in (*signature.inputs, *signature.results)):
         _flatten_signature(entry, signature)
-    apply_rewrites(entry, {"stablehlo.get_tuple_element": _rewrite_element})
-    for op in reversed(find_ops(entry, {"stablehlo.tuple"})):
-        if not is_used(op.result):
-            op.erase()
+        ops.invalidate()
+    ops.rewrite({"stablehlo.get_tuple_element": _rewrite_element})
+    ops.erase_unused(ops.find({"stablehlo.tuple"}))
 
 
 def _flatten_signature(entry: ir.Operation, signature: ir.FunctionType) -> None:

@@ -57,7 +57,7 @@ class Program:
         """Takes, as `original`, what gives the StableHLO that XLA is to run in a check."""
         self._options = options.text_for(imported)
         with progress.stage("partitioning"):
-            self._partitioned = partition(imported.mlir, self._options)
+            self._partitioned = partition(imported.code, self._options)
         self.diagnostics = diagnostics_of(self._partitioned)
         """What partitioning had to say, of which the caller warns."""
         self._original = original

@@ -14,7 +14,7 @@ from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.frontend.progress import Progress
 from dtensor.frontend.shardings import layout_texts, layouts_for
 from dtensor.frontend.values import Signature, Slot, ValueType, leaf_names, slots_of
-from dtensor.importer import ImportedProgram, import_stablehlo
+from dtensor.importer.pipeline import PendingImport
 from dtensor.machine import Machine
 from dtensor.mesh import MeshLike, as_mesh
 from dtensor.native.arguments import as_argnums, positions, types_of
@@ -71,10 +71,9 @@ def from_stablehlo(
     backend = choose_backend(transport, target)
     progress = Progress()
 
-    # Layouts depend on the ranks in the signature, which it takes a first import to learn.
     with progress.stage("importing"):
-        imported = import_stablehlo(source, mesh=mesh_text, filename=filename)
-    args, outs = _signature_of(source if isinstance(source, Exported) else imported)
+        pending = PendingImport(source, mesh=mesh_text, filename=filename)
+    args, outs = _signature_of(source if isinstance(source, Exported) else pending)
     arguments, results = slots_of(args, "args"), slots_of(outs, "result")
     arg_layouts = layouts_for(in_shardings, "in_shardings", args, arguments, checked_mesh)
     result_layouts = layouts_for(out_shardings, "out_shardings", outs, results, checked_mesh)
@@ -85,17 +84,10 @@ def from_stablehlo(
     signature = Signature(arguments, results, *trees)
     # Only an export has pytrees, whose paths say which result replaces which argument.
     replaces = replacements(signature, donated) if isinstance(source, Exported) else None
-    if any(arg_layouts) or any(result_layouts) or donated:
-        with progress.stage("importing"):
-            imported = import_stablehlo(
-                source,
-                mesh=mesh_text,
-                arg_layouts=layout_texts(arg_layouts, arguments),
-                result_layouts=layout_texts(result_layouts, results),
-                donated=donated,
-                replaces=replaces,
-                filename=filename,
-            )
+    layouts = layout_texts(arg_layouts, arguments), layout_texts(result_layouts, results)
+    with progress.stage("importing"):
+        imported = pending.finish(*layouts, donated, replaces)
+    del pending  # Frees its module before the compiler makes its own.
     # The module's own annotations may donate any argument.
     may_donate = range(len(arguments))
     program = Program(
@@ -138,7 +130,7 @@ def _fits(value: Any, given: ValueType, wanted: ValueType) -> bool:
     return bool(own_dtype in (wanted.dtype, np.dtype(wanted.dtype).newbyteorder()))
 
 
-def _signature_of(program: Exported | ImportedProgram) -> tuple[tuple[Any, ...], Any]:
+def _signature_of(program: Exported | PendingImport) -> tuple[tuple[Any, ...], Any]:
     """Returns the arguments and the results, as pytrees whose leaves have a shape and a dtype."""
     if not isinstance(program, Exported):
         return program.arg_types, program.result_types

@@ -13,9 +13,9 @@ from jaxlib.mlir import ir
 from dtensor.importer import build, custom_calls, exports, shardy
 from dtensor.importer.loading import find_entry, load_module
 from dtensor.importer.rewriting import (
+    OpIndex,
     Value,
     Values,
-    apply_rewrites,
     blocks_of,
     find_ops,
     forward_operands,
@@ -52,18 +52,19 @@ def load_unsharded(source: Source) -> ir.Operation:
     code = exports.module_of(source, _NAME) if isinstance(source, Exported) else source
     module = load_module(code, _NAME)
     entry = find_entry(module, _NAME)
-    flatten_tuples(entry)
-    exports.pick_first_platform(entry)
+    ops = OpIndex(module)
+    flatten_tuples(ops, entry)
+    exports.pick_first_platform(ops, entry)
     if isinstance(source, Exported):
         exports.restore_unused_arguments(entry, source)
 
-    shardy.normalize(module)
-    annotations = {op.name for op in find_ops(module) if op.name.startswith("sdy.")}
+    shardy.normalize(ops)
+    annotations = {name for name in ops.names() if name.startswith("sdy.")}
     if "sdy.manual_computation" in annotations:
         raise CannotRunError("a shard_map does not run on one device")
     rewrites = dict.fromkeys(annotations, _rewrite_annotation)
-    apply_rewrites(module, rewrites | {"stablehlo.custom_call": _rewrite_placement})
-    for op in find_ops(module):
+    ops.rewrite(rewrites | {"stablehlo.custom_call": _rewrite_placement})
+    for op in ops.find():
         for name in _HINTS:
             if name in op.attributes:
                 del op.attributes[name]

@@ -1,0 +1,35 @@
+"""Hands a global program from jaxlib's MLIR to the compiler's, which is another release."""
+
+import io
+
+import jaxlib.version
+from jaxlib.mlir import ir
+
+from dtensor.importer.loading import make_context
+
+# MLIR keeps its bytecode readable by later releases only. The compiler is known to read what
+# jaxlib writes up to this one, and gets text from the others.
+_NEWEST_WITH_BYTECODE = (0, 10, 2)
+# Like text, this version holds properties as named attributes, and keeps no order of uses.
+_BYTECODE_VERSION = 2
+
+
+def serialize(module: ir.Operation) -> str | bytes:
+    """Returns a verified module in the quickest form that the compiler reads."""
+    if jaxlib.version.__version_info__ > _NEWEST_WITH_BYTECODE:
+        return _print(module)
+    buffer = io.BytesIO()
+    module.write_bytecode(buffer, _BYTECODE_VERSION)
+    return buffer.getvalue()
+
+
+def as_text(code: str | bytes) -> str:
+    """Returns the text of what `serialize` gave."""
+    if isinstance(code, str):
+        return code
+    with make_context():
+        return _print(ir.Module.parse(code).operation)
+
+
+def _print(module: ir.Operation) -> str:
+    return str(module.get_asm(enable_debug_info=True, assume_verified=True))
