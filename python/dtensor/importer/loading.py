@@ -9,6 +9,7 @@ from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
 
 from dtensor.errors import Error
+from dtensor.importer.dialects import register_stand_ins
 from dtensor.importer.locations import error_at
 from dtensor.importer.rewriting import run_passes
 from dtensor.importer.text import check_nesting, decode
@@ -18,6 +19,7 @@ BYTECODE_MAGIC = b"ML\xefR"
 _PRODUCER_OFFSET = len(BYTECODE_MAGIC) + 1
 
 stablehlo.register_stablehlo_passes()
+register_stand_ins()
 
 
 def make_context() -> ir.Context:
