@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from jaxlib.mlir import ir
@@ -221,7 +222,7 @@ def _rewrite_barrier(op: ir.Operation) -> Values:
     """Hides the operands that other ops read too, as only those ops could be merged with."""
 
     def hide(operand: Value) -> Value:
-        if len(list(operand.uses)) == 1 or producer(operand, "stablehlo.constant"):
+        if len(list(islice(operand.uses, 2))) == 1 or producer(operand, "stablehlo.constant"):
             return operand
         return build.value("dtensor.barrier", [operand], operand.type)
 

@@ -36,8 +36,9 @@ def restore_unused_arguments(entry: ir.Operation, exported: Exported) -> None:
     """Gives `entry` an argument for each of the function's, though its module drops unread ones."""
     body = body_of(entry)
     kept = dict(zip(exported.module_kept_var_idx, _argument_attributes(entry), strict=False))
+    read = set(exported.module_kept_var_idx)
     for position, aval in enumerate(exported.in_avals):
-        if position in exported.module_kept_var_idx:
+        if position in read:
             old = body.arguments[0]
             old.replace_all_uses_with(body.add_argument(old.type, old.location))
             body.erase_argument(0)

@@ -12,7 +12,7 @@ JOINS = ("stablehlo.after_all", "stablehlo.create_token")
 
 def is_token(type_: ir.Type) -> bool:
     """Tells whether this is StableHLO's type of tokens."""
-    return str(type_) == "!stablehlo.token"
+    return not isinstance(type_, ir.ShapedType) and str(type_) == "!stablehlo.token"
 
 
 def create() -> Value:
@@ -44,8 +44,8 @@ def remove_tokens(entry: ir.Operation) -> None:
 def _remove_from_signature(entry: ir.Operation) -> None:
     body = body_of(entry)
     signature = ir.FunctionType(ir.TypeAttr(entry.attributes["function_type"]).value)
-    for position in reversed(range(len(signature.inputs))):
-        if is_token(signature.inputs[position]):
+    for position, type_ in reversed(list(enumerate(signature.inputs))):
+        if is_token(type_):
             with ir.InsertionPoint.at_block_begin(body), entry.location:
                 body.arguments[position].replace_all_uses_with(_stand_in())
             body.erase_argument(position)

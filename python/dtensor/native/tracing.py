@@ -215,7 +215,8 @@ class _TracedStep(Step):
                 raise Error(f"{option}: argument {place!r} is static")
         places = [*enumerate(given.args), *sorted(given.kwargs.items())]
         owners = (place for place, arg in places for _ in jax.tree.leaves(arg))
-        return [leaf for leaf, owner in enumerate(owners) if owner in donated]
+        donors = set(donated)
+        return [leaf for leaf, owner in enumerate(owners) if owner in donors]
 
 
 def _lower_for_the_cpu(traced: Traced, target: str) -> ir.Module:
