@@ -15,6 +15,7 @@ from jaxlib.mlir import ir
 
 from dtensor.copying import emitting_copies
 from dtensor.errors import Error
+from dtensor.frontend.captures import declare, hoist
 from dtensor.frontend.custom_partitioning import CustomCalls
 from dtensor.frontend.deviceless import without_need_of_devices
 from dtensor.frontend.jax_internals import import_rules, lower_as, with_jaxpr
@@ -45,6 +46,8 @@ def lower(
     targets: Collection[str],
     calls: CustomCalls,
     devices: Sequence[Any] | None = None,
+    *,
+    hoists: bool = True,
 ) -> Lowered:
     """Returns the trace of `fn` as the StableHLO to import.
 
@@ -54,15 +57,18 @@ def lower(
         targets: The platforms that will run it. If there is one, it decides the kernels.
         calls: What lowers the calls of `custom_partitioning`.
         devices: Those that XLA will run it on, if they are known.
+        hoists: Whether the large arrays that it closes over become hidden arguments.
     """
     platform = min(targets) if len(targets) == 1 else _ANY_PLATFORM
-    traced = with_jaxpr(traced, without_need_of_devices(traced.jaxpr, devices))
+    jaxpr, captured = hoist(traced.jaxpr) if hoists else (traced.jaxpr, [])
+    traced = with_jaxpr(traced, without_need_of_devices(jaxpr, devices))
     try:
         with emitting_copies():
             lowered = lower_as(traced, platform, targets, import_rules(calls.lower))
     except Exception as error:
         raise _located(error) from error
     _locate_at_definition(module_of(lowered), fn)
+    declare(module_of(lowered), captured)
     return lowered
 
 

@@ -25,7 +25,8 @@ from dtensor.importer.tensor_types import dtype_of, element_of, is_bool, is_inte
 Array = np.ndarray[Any, Any]
 _Rule = Callable[[ir.Operation, Sequence[Array]], Array]
 
-_MOST_ELEMENTS = 1 << 22
+MOST_ELEMENTS = 1 << 22
+"""Of an array that `evaluate` computes."""
 _DEEPEST = 64
 _COMPARISONS = {
     "EQ": np.equal,
@@ -99,7 +100,7 @@ def complex_parts(constant: ir.Operation) -> list[ir.FloatAttr]:
 
 
 def _afford(shape: Sequence[int]) -> None:
-    if math.prod(shape) > _MOST_ELEMENTS:
+    if math.prod(shape) > MOST_ELEMENTS:
         raise _UnknownError
 
 

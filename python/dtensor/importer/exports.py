@@ -35,7 +35,7 @@ def module_of(exported: Exported, filename: str) -> bytes:
 def restore_unused_arguments(entry: ir.Operation, exported: Exported) -> None:
     """Gives `entry` an argument for each of the function's, though its module drops unread ones."""
     body = body_of(entry)
-    kept = dict(zip(exported.module_kept_var_idx, _argument_attributes(entry), strict=False))
+    kept = dict(zip(exported.module_kept_var_idx, argument_attributes(entry), strict=False))
     read = set(exported.module_kept_var_idx)
     for position, aval in enumerate(exported.in_avals):
         if position in read:
@@ -48,12 +48,12 @@ def restore_unused_arguments(entry: ir.Operation, exported: Exported) -> None:
             type_ = build.tensor_type(data.shape, mlir.dtype_to_ir_type(data.dtype))
             body.add_argument(type_, entry.location)
     positions = range(len(exported.in_avals))
-    _update_signature(entry, [kept.get(position, ir.DictAttr.get({})) for position in positions])
+    update_signature(entry, [kept.get(position, ir.DictAttr.get({})) for position in positions])
 
 
 def pick_first_platform(ops: OpIndex, entry: ir.Operation) -> None:
     """Removes the argument that says which platform runs, and the code for all but the first."""
-    attributes = _argument_attributes(entry)
+    attributes = argument_attributes(entry)
     if not attributes or not _is_platform_index(ir.DictAttr(attributes[0])):
         return
     ops.invalidate()
@@ -61,19 +61,20 @@ def pick_first_platform(ops: OpIndex, entry: ir.Operation) -> None:
     with ir.InsertionPoint.at_block_begin(body), entry.location:
         body.arguments[0].replace_all_uses_with(build.constant(0, element_of(body.arguments[0])))
     body.erase_argument(0)
-    _update_signature(entry, attributes[1:])
+    update_signature(entry, attributes[1:])
     for loop in reversed(find_ops(entry, {"stablehlo.while"})):
         bypass_unchanged_values(loop)
     apply_rewrites(entry, {"stablehlo.case": _rewrite_known_case})
 
 
-def _argument_attributes(entry: ir.Operation) -> list[ir.Attribute]:
+def argument_attributes(entry: ir.Operation) -> list[ir.Attribute]:
+    """Returns the attributes of each argument, if any has some."""
     if "arg_attrs" not in entry.attributes:
         return []
     return list(ir.ArrayAttr(entry.attributes["arg_attrs"]))
 
 
-def _update_signature(entry: ir.Operation, attributes: list[ir.Attribute]) -> None:
+def update_signature(entry: ir.Operation, attributes: list[ir.Attribute]) -> None:
     """Makes the type of `entry` agree with its block, and gives its arguments `attributes`."""
     results = ir.FunctionType(ir.TypeAttr(entry.attributes["function_type"]).value).results
     signature = ir.FunctionType.get(body_of(entry).arguments.types, results)

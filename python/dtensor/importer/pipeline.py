@@ -25,6 +25,7 @@ from dtensor.importer.annotations import Annotations, placements_in
 from dtensor.importer.constants import erase_unused_expressions, fold_broadcast
 from dtensor.importer.decompositions import decompose
 from dtensor.importer.empty_tensors import remove_empty_computations
+from dtensor.importer.hidden_arguments import add_hidden_arguments
 from dtensor.importer.inlining import inline_calls
 from dtensor.importer.kernels import wrap_kernels
 from dtensor.importer.loading import find_entry, load_module, make_context
@@ -165,6 +166,7 @@ def _normalize(ops: OpIndex, entry: ir.Operation, filename: str) -> None:
     shorten_locations(ops.root, filename)
     flatten_tuples(ops, entry)
     exports.pick_first_platform(ops, entry)
+    add_hidden_arguments(ops, entry)
     if ops.find(_OPS_WITH_SHAPE_OPERANDS):
         ops.run_passes("func.func(stablehlo-canonicalize-dynamism)")
     ops.rewrite({"chlo.scan": scans.restate_as_window, ragged.NAME: ragged.rewrite})

@@ -72,7 +72,9 @@ def read_boundary(module: mlir.ModuleContext, function: Function) -> Boundary:
 
     main = module.symbol_table["main"]
     # JAX puts its own arguments, such as the index of the platform, before the function's.
-    argument_attributes = _last(len(arguments), main.attributes["arg_attrs"])
+    # What the function closes over is no argument there, and has no sharding.
+    hidden = [ir.DictAttr.get({})] * len(function.captured)
+    argument_attributes = _last(len(arguments) - len(hidden), main.attributes["arg_attrs"]) + hidden
     result_attributes = _last(len(results), main.attributes["res_attrs"])
     return Boundary(
         ir.IntegerAttr(module.module.operation.attributes["mhlo.num_partitions"]).value,

@@ -12,6 +12,7 @@ import jax
 from jax.sharding import AbstractMesh
 from jax.stages import Traced
 
+from dtensor.frontend.captures import Captured, hoist, with_hidden_arguments
 from dtensor.frontend.jax_internals import argument_names
 from dtensor.frontend.lowering import result_slots
 from dtensor.frontend.values import Signature, Slot, ValueType
@@ -36,14 +37,20 @@ class Function:
     """The mesh that was set when it was traced, which may be empty."""
 
     @cached_property
+    def captured(self) -> list[Captured]:
+        """The large arrays that it closes over, which the program takes after its arguments."""
+        return hoist(self.traced.jaxpr)[1]
+
+    @cached_property
     def signature(self) -> Signature:
         """What the program takes and returns."""
         types = (ValueType(a.shape, a.dtype, a.weak_type) for a in self.traced.jaxpr.in_avals)
         slots = list(compress(map(Slot, argument_names(self.traced), types), self.used))
         tree = jax.tree.unflatten(self.traced.in_tree, [used or None for used in self.used])
-        return Signature(
+        own = Signature(
             slots, result_slots(self.traced), jax.tree.structure(tree), self.traced.out_tree
         )
+        return with_hidden_arguments(own, self.captured)
 
     def __repr__(self) -> str:
         return str(self.traced.fun_name)

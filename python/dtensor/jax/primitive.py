@@ -49,7 +49,7 @@ class _StepPrimitive(Primitive):
 
     def bind(self, *operands: Any, **params: Any) -> Any:
         """Inlines the function wherever that trace is replayed, as for the VJP of an export."""
-        return params["run"](*operands)
+        return params["run"](*operands[: len(params["jaxpr"].in_avals)])
 
 
 _step_p = _StepPrimitive("dtensor")
@@ -83,6 +83,7 @@ def _staging(
             jaxpr, used = without_unused_arguments(traced)
         function = Function(definition_of(fn), traced, used, jax.sharding.get_abstract_mesh())
         operands = [leaf for leaf, is_used in zip(leaves, used, strict=True) if is_used]
+        operands += (each.value for each in function.captured)
         # JAX reads the shardings in `jaxpr`, but must not find that it needs devices.
         shown = without_need_of_devices(jaxpr, keep=names_a_device)
         run = jaxpr_as_fun(jaxpr)

@@ -53,8 +53,12 @@ class Program:
         options: PipelineOptions,
         backend: Backend,
         progress: Progress,
+        captured: Sequence[Any] = (),
     ) -> None:
-        """Takes, as `original`, what gives the StableHLO that XLA is to run in a check."""
+        """Takes, as `original`, what gives the StableHLO that XLA is to run in a check.
+
+        The `captured` arrays are the last arguments of `signature`, which no call passes.
+        """
         self._options = options.text_for(imported)
         with progress.stage("partitioning"):
             self._partitioned = partition(imported.code, self._options)
@@ -69,6 +73,7 @@ class Program:
         self._stored_results = imported.result_types
         self._result_types = [slot.type for slot in signature.results]
         self._donated = donated
+        self._captured = captured
         self._run_lock = threading.Lock()
 
     @cached_property
@@ -78,7 +83,7 @@ class Program:
 
     def place(self, leaves: Sequence[Any]) -> list[Any]:
         """Returns the arguments, each in the layout that the program needs."""
-        placed = zip(self._blocks_of(leaves), self._arguments, strict=True)
+        placed = zip(self._blocks_of(leaves), self._arguments, strict=False)
         return [self._to_user(blocks, slot.type) for blocks, slot in placed]
 
     def run(self, leaves: Sequence[Any]) -> tuple[Any, int, list[_native.RankStats]]:
@@ -86,7 +91,7 @@ class Program:
         with self._run_lock:
             arguments = self._blocks_of(leaves)
             self._unshare_donated(arguments)
-            results = self._executable.run(arguments, _ctrl_c_raises_here())
+            results = self._executable.run(arguments + self._captured_blocks, _ctrl_c_raises_here())
             bytes_sent, stats = self._executable.bytes_sent, self._executable.stats()
         values = map(self._to_user, results, self._result_types)
         return self._signature.result_tree.unflatten(values), bytes_sent, stats
@@ -95,8 +100,10 @@ class Program:
         """Raises an error if a run differs from that of the unpartitioned program."""
         with self._run_lock:
             arguments = self._blocks_of(leaves)
-            inputs = list(map(np.asarray, self._as_stored(arguments, self._stored_arguments)))
-            copies = [blocks.copy() for blocks in arguments]
+            types = self._stored_arguments[: len(arguments)]
+            inputs = list(map(np.asarray, self._as_stored(arguments, types)))
+            copies = [blocks.copy() for blocks in arguments] + self._captured_blocks
+            arguments += self._captured_blocks
             outputs = self._executable.run(copies, _ctrl_c_raises_here())
             limit = -1.0 if tolerance is None else tolerance
             earlier = len(diagnostics_of(self._partitioned))
@@ -116,6 +123,11 @@ class Program:
             return self._partitioned.compile(self._backend.transport, self._backend.target)
 
     @cached_property
+    def _captured_blocks(self) -> list[_native.Array]:
+        first = len(self._arguments) - len(self._captured)
+        return [self._place(index, value) for index, value in enumerate(self._captured, first)]
+
+    @cached_property
     def _is_distributed(self) -> bool:
         return self._backend.process()[1] > 1
 
@@ -126,8 +138,7 @@ class Program:
         for index, leaf in enumerate(leaves):
             blocks = leaf._blocks if isinstance(leaf, Array) else None
             if blocks is None or blocks.deleted or not executable.accepts(index, blocks):
-                data = host_data(leaf, self._arguments[index], self._stored_arguments[index].dtype)
-                blocks = executable.place(index, as_bytes(data))
+                blocks = self._place(index, leaf)
                 if isinstance(leaf, Array):
                     moved.append(index)
             arguments.append(blocks)
@@ -135,6 +146,10 @@ class Program:
             names = [self._arguments[index].name for index in moved]
             warn_of_detour(names, leaves[moved[0]].layout, arguments[moved[0]].layout)
         return arguments
+
+    def _place(self, index: int, value: Any) -> _native.Array:
+        data = host_data(value, self._arguments[index], self._stored_arguments[index].dtype)
+        return self._executable.place(index, as_bytes(data))
 
     def _unshare_donated(self, arguments: list[_native.Array]) -> None:
         """Copies each donated argument that is passed again, since the run may overwrite it."""

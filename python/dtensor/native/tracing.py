@@ -11,6 +11,7 @@ from jaxlib.mlir import ir
 
 from dtensor.diagnostics import issue_warnings
 from dtensor.errors import Error
+from dtensor.frontend.captures import Captured, hoist, with_hidden_arguments
 from dtensor.frontend.custom_partitioning import CustomCalls
 from dtensor.frontend.donation import replacements
 from dtensor.frontend.jax_internals import at_top_level, lower_as, trace_context
@@ -18,6 +19,7 @@ from dtensor.frontend.lowering import lower, module_of, result_slots, trace
 from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.frontend.progress import Progress
 from dtensor.frontend.shardings import layout_texts
+from dtensor.frontend.splits import meshes_of
 from dtensor.frontend.values import Signature, Slot
 from dtensor.importer import import_stablehlo
 from dtensor.machine import Machine
@@ -156,7 +158,9 @@ class _TracedStep(Step):
         slots = given.slots()
         placement = self._shardings.place(given.dynamic()[0], slots, carried)
         for old, program in known:
-            if old == placement or old.covers(placement, program.plan._specs("argument")):
+            if old == placement or old.covers(
+                placement, program.plan._specs("argument")[: len(slots)]
+            ):
                 return program
         program = self._specialize(given, slots, placement)
         known.append((placement, program))
@@ -177,33 +181,47 @@ class _TracedStep(Step):
         results = result_slots(traced)
         output = traced.out_tree.unflatten(traced.jaxpr.out_avals)
         result_layouts = self._shardings.result_layouts(output, results, placement.mesh)
-        signature = Signature(slots, results, jax.tree.structure(given.dynamic()), traced.out_tree)
+        own = Signature(slots, results, jax.tree.structure(given.dynamic()), traced.out_tree)
 
         def original() -> ir.Module:
             with placement.tracing():
                 return _lower_for_the_cpu(traced, self._backend.platform)
 
-        def partition() -> Program:
+        def partition(captured: Sequence[Captured]) -> Program:
+            signature = with_hidden_arguments(own, captured)
             with progress.stage("importing"):
                 with placement.tracing():
-                    lowered = lower(traced, self._fn, [self._backend.platform], calls)
+                    lowered = lower(
+                        traced, self._fn, [self._backend.platform], calls, hoists=bool(captured)
+                    )
                 # The layouts bypass jax.jit, which refuses a dim that the mesh does not divide.
                 imported = import_stablehlo(
                     module_of(lowered),
                     mesh=None if placement.mesh is None else placement.mesh.text,
-                    arg_layouts=layout_texts(placement.layouts, slots),
+                    arg_layouts=layout_texts(placement.layouts, slots) + [None] * len(captured),
                     result_layouts=layout_texts(result_layouts, results),
                     donated=donated,
                     replaces=replacements(signature, donated),
                 )
+            if captured and len(meshes_of(imported)) > 1:
+                # Each mesh has its own copy of a constant, but an argument would be sent on.
+                return partition([])
             return Program(
-                imported, original, signature, donated, self._options, self._backend, progress
+                imported,
+                original,
+                signature,
+                donated,
+                self._options,
+                self._backend,
+                progress,
+                [each.value for each in captured],
             )
 
-        program = partition()
+        captured = hoist(traced.jaxpr)[1]
+        program = partition(captured)
         if calls.are_pending:
             calls.resolve(program.plan, placement.mesh)
-            program = partition()
+            program = partition(captured)
         issue_warnings(program.diagnostics)
         return program
 
