@@ -72,13 +72,13 @@ def read_boundary(module: mlir.ModuleContext, function: Function) -> Boundary:
 
     main = module.symbol_table["main"]
     # JAX puts its own arguments, such as the index of the platform, before the function's.
-    # What the function closes over is no argument there, and has no sharding.
-    hidden = [ir.DictAttr.get({})] * len(function.captured)
-    argument_attributes = _last(len(arguments) - len(hidden), main.attributes["arg_attrs"]) + hidden
+    # What the function closes over is a constant there, which each device holds whole.
+    hidden = [Sharding({}, [[]] * len(each.type.shape)) for each in function.captured]
+    argument_attributes = _last(len(arguments) - len(hidden), main.attributes["arg_attrs"])
     result_attributes = _last(len(results), main.attributes["res_attrs"])
     return Boundary(
         ir.IntegerAttr(module.module.operation.attributes["mhlo.num_partitions"]).value,
-        list(map(_sharding_in, argument_attributes, arguments)),
+        [*map(_sharding_in, argument_attributes, arguments), *hidden],
         list(map(_sharding_in, result_attributes, results)),
         [index for index, each in enumerate(argument_attributes) if is_marked_donated(each)],
     )
