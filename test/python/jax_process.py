@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,8 @@ from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from jaxlib import _jax
 
-from dtensor.jax import jit
+from dtensor import Machine
+from dtensor.jax import jit, planning
 
 X = np.linspace(-1, 1, 64, dtype=np.float32).reshape(8, 8)
 
@@ -31,10 +33,13 @@ def cache(folder):
     jax.config.update("jax_num_cpu_devices", 4)
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    lowered, events = jit(descend).lower(*placed_arguments()), []
+    events = []
+    with mock.patch.object(planning, "import_stablehlo", wraps=planning.import_stablehlo) as spy:
+        lowered = jit(descend, machine=Machine.preset("h100")).lower(*placed_arguments())
     jax.monitoring.register_event_listener(lambda event, **_: events.append(event))
     lowered.compile()
-    print("hit" if "/jax/compilation_cache/cache_hits" in events else "missed")
+    outcome = "hit" if "/jax/compilation_cache/cache_hits" in events else "missed"
+    print(f"{outcome} after {spy.call_count} imports")
 
 
 def host(port, index):

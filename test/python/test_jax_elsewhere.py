@@ -81,8 +81,8 @@ def test_exports_that_one_plan_cannot_serve():
 
 
 def test_the_persistent_cache_hits_in_another_process(tmp_path):
-    assert outputs_of(start("cache", tmp_path)) == ["missed"]
-    assert outputs_of(start("cache", tmp_path)) == ["hit"]
+    assert outputs_of(start("cache", tmp_path)) == ["missed after 1 imports"]
+    assert outputs_of(start("cache", tmp_path)) == ["hit after 0 imports"]
 
 
 def test_two_processes():

@@ -4,14 +4,26 @@ import copy
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Collection, Hashable, Sequence
+import warnings
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
-from jax._src import config, core, custom_partitioning, dispatch, effects, sharding_impls
+from jax._src import (
+    compilation_cache,
+    config,
+    core,
+    custom_partitioning,
+    dispatch,
+    distributed,
+    effects,
+    sharding_impls,
+)
 from jax._src import custom_partitioning_sharding_rule as sharding_rules
 from jax._src.interpreters import mlir as mlir_internals
 from jax._src.lax.control_flow.conditionals import platform_index_p
+from jax.extend.backend import get_backend
 from jax.extend.core import ClosedJaxpr, Jaxpr, Primitive
 from jax.extend.core.primitives import cond_p
 from jax.interpreters import mlir, partial_eval
@@ -180,6 +192,48 @@ def adopt_callbacks(module: mlir.ModuleContext, lowered: Lowered) -> None:
     arguments = lowered._lowering.compile_args
     module.host_callbacks.extend(arguments["host_callbacks"])
     module.keepalives.extend(arguments["keepalive"])
+
+
+class PersistentCache:
+    """JAX's persistent compilation cache, as a store of bytes. Its faults are treated as JAX's."""
+
+    def __init__(self, cache: Any) -> None:
+        self._cache = cache
+
+    @staticmethod
+    def of(module: mlir.ModuleContext) -> "PersistentCache | None":
+        """Returns the cache in which the executable of `module` would be kept, if one is on."""
+        if compilation_cache.is_persistent_cache_enabled():
+            with _tolerating_faults("opening"):
+                cache = compilation_cache._get_cache(module.backend or get_backend())
+                return None if cache is None else PersistentCache(cache)
+        return None
+
+    def get(self, key: str) -> bytes | None:
+        """Returns the value of `key`, if it has one that can be read."""
+        with _tolerating_faults("reading a plan from"):
+            if (entry := self._cache.get(key)) is not None:
+                framed = compilation_cache.decompress_executable(entry)
+                return compilation_cache.extract_executable_and_time(framed)[0]
+        return None
+
+    def put(self, key: str, value: bytes) -> None:
+        """Gives `key` a value, unless it has one. As in JAX, only the first process writes."""
+        if distributed.global_state.process_id == 0:
+            with _tolerating_faults("writing a plan to"):
+                framed = compilation_cache.combine_executable_and_time(value, 0)
+                self._cache.put(key, compilation_cache.compress_executable(framed))
+
+
+@contextmanager
+def _tolerating_faults(action: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if config.raise_persistent_cache_errors.value:
+            raise
+        message = f"Error {action} the persistent cache: {type(error).__name__}: {error}"
+        warnings.warn(message, stacklevel=1)
 
 
 def _lower_branching(

@@ -6,10 +6,12 @@ time that it lowers the primitive, what it has resolved is on the `@main` that i
 """
 
 import functools
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, cast
 
 import jax
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
@@ -17,6 +19,7 @@ from jax.interpreters import mlir
 from jax.stages import Lowered
 from jaxlib.mlir import ir
 
+from dtensor.diagnostics import CompileWarning
 from dtensor.errors import Error
 from dtensor.frontend.deviceless import names_a_device, without_need_of_devices
 from dtensor.frontend.jax_internals import (
@@ -27,7 +30,8 @@ from dtensor.frontend.jax_internals import (
 )
 from dtensor.frontend.options import PipelineOptions
 from dtensor.importer.rewriting import Value
-from dtensor.jax.boundary import read_boundary
+from dtensor.jax.boundary import Boundary, read_boundary
+from dtensor.jax.caching import find_or_make_plan, is_stored
 from dtensor.jax.embedding import embed
 from dtensor.jax.function import Function, definition_of
 from dtensor.jax.planning import make_plan
@@ -37,7 +41,7 @@ from dtensor.report.plan import Plan
 _TRACE_SETTINGS = ("static_argnums", "static_argnames", "keep_unused")
 
 # JAX caches the modules that it lowers, so a plan lasts as long as it can be asked for.
-_plans: weakref.WeakKeyDictionary[ir.Module, Plan] = weakref.WeakKeyDictionary()
+_plans: weakref.WeakKeyDictionary[ir.Module, Callable[[], Plan]] = weakref.WeakKeyDictionary()
 
 
 class _StepPrimitive(Primitive):
@@ -95,10 +99,10 @@ def _staging(
 
 def plan_of(lowered: Lowered) -> Plan:
     """Returns the plan that a lowering of a step holds."""
-    plan = _plans.get(lowered.compiler_ir("stablehlo"))  # type: ignore[arg-type]
-    if plan is None:
+    get_plan = _plans.get(lowered.compiler_ir("stablehlo"))  # type: ignore[arg-type]
+    if get_plan is None:
         raise Error("the function returns no arrays, so there is nothing to plan")
-    return plan
+    return get_plan()
 
 
 def _explicit_mesh_of(leaves: Sequence[Any]) -> AbstractContextManager[Any]:
@@ -130,10 +134,26 @@ def _lower(
 ) -> Sequence[Value]:
     module = context.module_context
     boundary = read_boundary(module, function)
-    plan, mesh, lowered = make_plan(function, boundary, options, module)
+    plan, mesh, lowered = find_or_make_plan(function, boundary, options, module)
     adopt_callbacks(module, lowered)
-    _plans[module.module] = plan
+    _plans[module.module] = (
+        _planner(function, boundary, options, module) if is_stored(plan) else lambda: plan
+    )
     return embed(context, plan, mesh, operands)
+
+
+def _planner(
+    function: Function, boundary: Boundary, options: PipelineOptions, module: mlir.ModuleContext
+) -> Callable[[], Plan]:
+    """Returns what plans a step when first called. It must not keep the step's module alive."""
+    target = SimpleNamespace(platforms=module.platforms, axis_context=module.axis_context)
+
+    @functools.cache
+    def get_plan() -> Plan:
+        with warnings.catch_warnings(action="ignore", category=CompileWarning):  # Lowering warned.
+            return make_plan(function, boundary, options, cast(Any, target)).plan
+
+    return get_plan
 
 
 _step_p.def_effectful_abstract_eval(_result_types)  # type: ignore[no-untyped-call]
