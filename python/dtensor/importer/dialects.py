@@ -7,7 +7,7 @@ The bindings look for a dialect's module whenever they make a view of one of its
 import sys
 from types import ModuleType
 
-from jaxlib.mlir.dialects._ods_common import _cext
+from jaxlib.mlir._mlir_libs import _mlir
 
 
 def register_stand_ins() -> None:
@@ -15,4 +15,4 @@ def register_stand_ins() -> None:
     for dialect in ("complex", "dtensor", "linalg", "tensor"):
         name = f"{__name__}.{dialect}"
         sys.modules[name] = ModuleType(name)
-    _cext.globals.append_dialect_search_prefix(__name__)
+    _mlir.globals.append_dialect_search_prefix(__name__)
