@@ -73,19 +73,20 @@ def from_stablehlo(
 
     with progress.stage("importing"):
         pending = PendingImport(source, mesh=mesh_text, filename=filename)
-    args, outs = _signature_of(source if isinstance(source, Exported) else pending)
-    arguments, results = slots_of(args, "args"), slots_of(outs, "result")
-    arg_layouts = layouts_for(in_shardings, "in_shardings", args, arguments, checked_mesh)
-    result_layouts = layouts_for(out_shardings, "out_shardings", outs, results, checked_mesh)
-    argnums = positions(as_argnums(donate_argnums, "donate_argnums"), len(args), "donate_argnums")
-    owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
-    donated = [leaf for leaf, owner in enumerate(owners) if owner in argnums]
-    trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
-    signature = Signature(arguments, results, *trees)
-    # Only an export has pytrees, whose paths say which result replaces which argument.
-    replaces = replacements(signature, donated) if isinstance(source, Exported) else None
-    layouts = layout_texts(arg_layouts, arguments), layout_texts(result_layouts, results)
-    with progress.stage("importing"):
+        args, outs = _signature_of(source if isinstance(source, Exported) else pending)
+        arguments, results = slots_of(args, "args"), slots_of(outs, "result")
+        arg_layouts = layouts_for(in_shardings, "in_shardings", args, arguments, checked_mesh)
+        result_layouts = layouts_for(out_shardings, "out_shardings", outs, results, checked_mesh)
+        argnums = positions(
+            as_argnums(donate_argnums, "donate_argnums"), len(args), "donate_argnums"
+        )
+        owners = [position for position, arg in enumerate(args) for _ in jax.tree.leaves(arg)]
+        donated = [leaf for leaf, owner in enumerate(owners) if owner in argnums]
+        trees = jax.tree.structure((args, {})), jax.tree.structure(outs)
+        signature = Signature(arguments, results, *trees)
+        # Only an export has pytrees, whose paths say which result replaces which argument.
+        replaces = replacements(signature, donated) if isinstance(source, Exported) else None
+        layouts = layout_texts(arg_layouts, arguments), layout_texts(result_layouts, results)
         imported = pending.finish(*layouts, donated, replaces)
     del pending  # Frees its module before the compiler makes its own.
     # The module's own annotations may donate any argument.
