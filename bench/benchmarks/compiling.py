@@ -16,7 +16,7 @@ import numpy as np
 from jax.extend.backend import get_backend, get_compile_options
 
 import dtensor
-from dtensor.native import program
+from dtensor import compiler
 from workloads import build
 from workloads.partitioned import partitioned
 
@@ -95,13 +95,13 @@ def _rounds(layers: int, mesh: tuple[int, int]) -> Iterator[tuple[Stages, Stages
 
 def _time_dtensor(text: str) -> Stages:
     """Import ends where the compiler gets the program, and partitioning with `plan.bytes_sent`."""
-    partition, handed_over = program.partition, []
+    partition, handed_over = compiler.partition, []
 
     def noting_the_time(*arguments: Any) -> Any:
         handed_over.append(time.perf_counter())
         return partition(*arguments)
 
-    with mock.patch.object(program, "partition", noting_the_time):
+    with mock.patch.object(compiler, "partition", noting_the_time):
         start = time.perf_counter()
         plan = dtensor.from_stablehlo(text).plan()
         end = time.perf_counter()

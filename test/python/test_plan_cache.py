@@ -14,7 +14,8 @@ from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_array_equal
 
 import dtensor
-from dtensor.jax import caching, jit, planning
+from dtensor import _native
+from dtensor.jax import caching, jit
 
 from .both_jits import mesh_of, whole_numbers
 
@@ -52,7 +53,7 @@ def run_afresh(*cases):
             case()
             continue
         jax.clear_caches()
-        with mock.patch.object(planning, "partition", wraps=planning.partition) as spy:
+        with mock.patch.object(_native, "Program", wraps=_native.Program) as spy:
             results.append(jit(case[0], **{"in_shardings": on("x", "y")} | case[1])(X))
         partitioned.append(spy.called)
     return results, partitioned
@@ -130,7 +131,7 @@ def test_a_stored_plan_warns_again():
     for is_stored in (False, True):
         jax.clear_caches()
         with (
-            mock.patch.object(planning, "partition", wraps=planning.partition) as spy,
+            mock.patch.object(_native, "Program", wraps=_native.Program) as spy,
             pytest.warns(dtensor.CompileWarning) as caught,
         ):
             jit(kernel, in_shardings=on("x")).lower(X)

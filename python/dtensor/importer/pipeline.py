@@ -4,10 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from jax.export import Exported
 from jaxlib.mlir import ir
 
+from dtensor import compiler
+from dtensor.errors import Error
 from dtensor.importer import (
     arithmetic,
     checks,
@@ -32,13 +35,16 @@ from dtensor.importer.loading import find_entry, load_module, make_context
 from dtensor.importer.locations import located_errors, shorten_locations
 from dtensor.importer.rewriting import OpIndex
 from dtensor.importer.scalar_regions import scalarize_regions
-from dtensor.importer.serializing import as_text, serialize
+from dtensor.importer.serializing import as_text, is_unreadable_bytecode, serialize
 from dtensor.importer.signature import annotate_entry, signature_of, strip_foreign_metadata
 from dtensor.importer.signless import make_signless
 from dtensor.importer.sorts import sort_from_the_end
 from dtensor.importer.tensor_types import TensorType, is_unsigned
 from dtensor.importer.text import printable
 from dtensor.importer.tuples import flatten_tuples
+
+if TYPE_CHECKING:
+    from dtensor import _native
 
 _OPS_WITH_SHAPE_OPERANDS = frozenset(
     f"stablehlo.dynamic_{name}"
@@ -51,7 +57,7 @@ class ImportedProgram:
     """A global program, and the types of `@main` with their true signedness."""
 
     code: str | bytes
-    """The program for this build of the compiler: bytecode if that can read jaxlib's, else text."""
+    """The program as `partition` first offers it to the compiler: jaxlib's bytecode, or text."""
     arg_types: tuple[TensorType, ...]
     result_types: tuple[TensorType, ...]
     placements: frozenset[str] = frozenset()
@@ -61,6 +67,15 @@ class ImportedProgram:
     def mlir(self) -> str:
         """The program as MLIR text."""
         return as_text(self.code)
+
+    def partition(self, options: str) -> "_native.Program":
+        """Partitions the program, with the options of `--dtensor-partition`."""
+        try:
+            return compiler.partition(self.code, options)
+        except Error as error:
+            if not is_unreadable_bytecode(error):
+                raise
+        return compiler.partition(self.mlir, options)
 
 
 def import_stablehlo(

@@ -5,17 +5,18 @@ import io
 import jaxlib.version
 from jaxlib.mlir import ir
 
+from dtensor.errors import Error
 from dtensor.importer.loading import make_context
 
-# MLIR keeps its bytecode readable by later releases only. The compiler is known to read what
-# jaxlib writes up to this one, and gets text from the others.
+# MLIR keeps its bytecode readable by later releases only. Up to this jaxlib, the compiler is known
+# to read it rightly or not at all. It gets text from the others.
 _NEWEST_WITH_BYTECODE = (0, 10, 2)
 # Like text, this version holds properties as named attributes, and keeps no order of uses.
 _BYTECODE_VERSION = 2
 
 
 def serialize(module: ir.Operation) -> str | bytes:
-    """Returns a verified module in the quickest form that the compiler reads."""
+    """Returns a verified module in the quickest form that the compiler may read."""
     if jaxlib.version.__version_info__ > _NEWEST_WITH_BYTECODE:
         return _print(module)
     buffer = io.BytesIO()
@@ -29,6 +30,11 @@ def as_text(code: str | bytes) -> str:
         return code
     with make_context():
         return _print(ir.Module.parse(code).operation)
+
+
+def is_unreadable_bytecode(error: Error) -> bool:
+    """Tells whether the compiler met a code that is newer than its MLIR, as that of `f8E5M2` is."""
+    return f"note: in bytecode version {_BYTECODE_VERSION} produced by" in str(error)
 
 
 def _print(module: ir.Operation) -> str:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from dtensor.compiler import partition
 from dtensor.diagnostics import diagnostics_of, issue_warnings
 from dtensor.frontend.options import PipelineOptions
 from dtensor.frontend.progress import Progress
@@ -61,7 +60,7 @@ class Program:
         """
         self._options = options.text_for(imported)
         with progress.stage("partitioning"):
-            self._partitioned = partition(imported.code, self._options)
+            self._partitioned = imported.partition(self._options)
         self.diagnostics = diagnostics_of(self._partitioned)
         """What partitioning had to say, of which the caller warns."""
         self._original = original
