@@ -33,7 +33,9 @@ def run(names: Sequence[str]) -> None:
 
 def plan_on(w: Workload, machine: dtensor.Machine) -> dtensor.Plan:
     """Returns the plan of a workload on its own mesh, which need not exist."""
-    step = w.jitted(AbstractMesh(w.mesh_shape, w.mesh_axes), partial(dtensor.jax.jit, machine=machine))
+    step = w.jitted(
+        AbstractMesh(w.mesh_shape, w.mesh_axes), partial(dtensor.jax.jit, machine=machine)
+    )
     return step.plan(*w.abstract_args)
 
 

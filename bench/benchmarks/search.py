@@ -12,7 +12,7 @@ from functools import partial
 
 import dtensor
 import dtensor.jax
-from workloads import Workload, build, h100, llm
+from workloads import build, h100, llm
 
 from . import gpu_compiler
 from .isolation import isolated

@@ -19,9 +19,9 @@ from dtensor.importer.loading import BYTECODE_MAGIC
 from dtensor.importer.text import decode, printable
 from dtensor.machine import Machine
 from dtensor.report.plan import Plan
+from dtensor.report.text import plan_text
 from dtensor.searching.program import Settings, search_program
 from dtensor.searching.strategy import Strategies
-from dtensor.report.text import plan_text
 from dtensor_tools import find_installed
 
 _STANDARD_STREAM = "-"
@@ -150,8 +150,12 @@ def _show(result: Plan | Strategies, options: argparse.Namespace) -> None:
     if options.html is not None:
         _write(options.html, result.html(_input_name(options)).encode(errors="replace"))
     if options.json or options.html is None:
-        text = result.json() if options.json else str(result)
+        text = result.json() if options.json else _as_text(result)
         _write(_STANDARD_STREAM, f"{text}\n".encode(errors="replace"))
+
+
+def _as_text(result: Plan | Strategies) -> str:
+    return plan_text(result, at_any_cost=True) if isinstance(result, Plan) else str(result)
 
 
 def _as_program(source: bytes, name: str) -> str | bytes:

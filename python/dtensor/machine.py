@@ -35,7 +35,7 @@ class Machine:
     memory_bandwidth: float | None = None
     """The bytes that it reads or writes in a second."""
     allocation_bandwidth: float | None = None
-    """The bytes of temporaries that it gets in a second, if each call takes new ones, as on a CPU."""
+    """The bytes of temporaries that it gets in a second, if each call takes new ones."""
     kernel_latency: float | None = None
     """The seconds that any kernel takes to start."""
     devices_per_host: int | None = None

@@ -85,7 +85,9 @@ def _stand_in(
     call = stablehlo.CustomCallOp(result_types, operands, ir.StringAttr.get(name))
     call.attributes["sdy.sharding_rule"] = rule
     if isinstance(partition := params["partition"], Hinted):
-        hints = {key: ir.StringAttr.get(str(value)) for key, value in partition.hints.items()}
+        hints: dict[str, Any] = {
+            key: ir.StringAttr.get(str(value)) for key, value in partition.hints.items()
+        }
         call.attributes[HINTS] = ir.DictAttr.get(hints)
     return list(call.results)
 

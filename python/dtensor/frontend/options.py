@@ -79,6 +79,10 @@ def _spelled(name: str, value: bool | float | str) -> tuple[str, str]:
     if not isinstance(name, str) or not name[:1].isalpha() or set(name) - _NAME_CHARACTERS:
         raise Error(f"options: {name!r} is not the name of an option")
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    if not isinstance(value, int | float | str) or text.split() != [text] or set(text) & set("\"'{}"):
+    if (
+        not isinstance(value, int | float | str)
+        or text.split() != [text]
+        or set(text) & set("\"'{}")
+    ):
         raise Error(f"options[{name!r}]: expected a bool, a number or one word, got {value!r}")
     return name.replace("_", "-"), text

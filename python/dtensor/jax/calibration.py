@@ -101,9 +101,9 @@ class _Bench:
         side, channels = 32, 64
 
         def convolve(images: Array, kernel: Array) -> Any:
-            def apply(*both: Array) -> Array:
+            def apply(lhs: Array, rhs: Array) -> Array:
                 return lax.conv_general_dilated(
-                    *both, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+                    lhs, rhs, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
                 )
 
             output, pull_back = jax.vjp(apply, images, kernel)
@@ -144,7 +144,7 @@ class _Bench:
         """Returns the bandwidth and the latency of an all-reduce."""
         size = self._mesh.shape[_AXIS]
 
-        def reduce(x: Array) -> Array:
+        def reduce(x: Array) -> Any:
             return x + lax.psum(x, _AXIS)
 
         def reduce_often(x: Array) -> Any:

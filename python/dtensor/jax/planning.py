@@ -8,7 +8,6 @@ from jax.interpreters import mlir
 from jax.sharding import PartitionSpec
 from jax.stages import Lowered
 
-from dtensor.compiler import partition
 from dtensor.diagnostics import issue_warnings
 from dtensor.errors import Error
 from dtensor.frontend.custom_partitioning import CustomCalls
@@ -79,8 +78,8 @@ def make_plan(
             plan = None
             if levers := draft and draft._lever_options():
                 with suppress(Error):  # The real kernels may need more than the draft's levers.
-                    plan = Plan(partition(imported.mlir, f"{text} {levers}"), signature, text)
-            plan = plan or Plan(partition(imported.mlir, text), signature, text)
+                    plan = Plan(imported.partition(f"{text} {levers}"), signature, text)
+            plan = plan or Plan(imported.partition(text), signature, text)
         plan._draft = draft
         return plan
 

@@ -152,7 +152,7 @@ class Plan:
         return Annotations(self)
 
     def _lever_options(self) -> str:
-        """Returns the options that fix the chunks and the price of memory, if a search chose them."""
+        """Returns the options that fix the chunks and the price of memory that were chosen."""
         levers = self._report["levers"]
         if levers["memory_price"] is None or "chunks=" in self._options:
             return ""

@@ -17,7 +17,7 @@ from dtensor.frontend.shardings import spread
 from dtensor.jax.step import Step
 from dtensor.machine import Machine
 from dtensor.report.plan import Plan
-from dtensor.searching.pins import given_axes, implied_axes
+from dtensor.searching.pins import given_axes, implied_axes, mesh_inside
 from dtensor.searching.program import ProgramPlanner, Settings
 from dtensor.searching.shapes import ANY_AXES, Axes, Shape
 from dtensor.searching.strategy import AnyMesh, Builder, Strategies
@@ -65,6 +65,8 @@ def search(
     call = _Call(fn, args, static_argnums, donate_argnums, in_shardings, out_shardings)
     if mesh is not None:
         axes = given_axes(mesh)
+    elif call.own_mesh is not None:
+        axes = given_axes(call.own_mesh)
     elif names := machine._axis_names():
         axes = Axes(dict.fromkeys(names))
     else:
@@ -96,17 +98,34 @@ class _Call:
         prefix = tuple(in_shardings) if isinstance(in_shardings, list) else in_shardings
         given = zip(spread(prefix, traced, "in_shardings"), leaves, strict=True)
         self.shardings = (
-            tree.unflatten([_sharding_of(leaf) if pin is None else pin for pin, leaf in given]),
+            jax.tree.unflatten(
+                tree, [_sharding_of(leaf) if pin is None else pin for pin, leaf in given]
+            ),
             out_shardings,
         )
+        with Progress().stage("tracing"):
+            self.own_mesh = mesh_inside(self.trace)
 
     def trace(self) -> jax.stages.Traced:
         return jax.jit(self._fn, **self._jit_settings).trace(*self._args)  # type: ignore[call-overload,no-any-return]
 
-    def step(self, mesh: AnyMesh, names: Sequence[str], shardings: Any, options: PipelineOptions) -> Step:
-        """Returns the step on `mesh`, whose axes `shardings` call by these `names`."""
+    def step(
+        self,
+        mesh: AnyMesh,
+        names: Sequence[str],
+        shardings: Any,
+        options: PipelineOptions,
+        *,
+        anchored: bool = False,
+    ) -> Step:
+        """Returns the step on `mesh`, whose axes `shardings` call by these `names`.
+
+        JAX learns the number of devices only from a sharding, so an `anchored` step returns a pair
+        of the results and a scalar that has one.
+        """
         mesh = mesh.update(axis_types=(AxisType.Auto,) * len(names))
-        renamed = dict(zip(names, mesh.axis_names, strict=True))
+        renamed, fn = dict(zip(names, mesh.axis_names, strict=True)), self._fn
+        context = mesh.abstract_mesh if self.own_mesh is None else AbstractMesh((), ())
 
         def placed(sharding: Any) -> NamedSharding:
             spec = sharding.spec if isinstance(sharding, NamedSharding) else sharding
@@ -115,25 +134,25 @@ class _Call:
             dims = jax.tree.map(lambda axis: renamed.get(axis, axis), tuple(spec))
             return NamedSharding(mesh, spec.update(partitions=dims))
 
-        fn = self._fn
-
         @functools.wraps(fn)
         def under_mesh(*args: Any) -> Any:
-            with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
-                return fn(*args)
+            with jax.sharding.use_abstract_mesh(context):
+                return (fn(*args), False) if anchored else fn(*args)
 
-        ins, outs = jax.tree.map(placed, shardings)
+        ins, outs = shardings
+        ins, outs = jax.tree.map(placed, (ins, (outs, PartitionSpec()) if anchored else outs))
         settings = self._jit_settings | {"in_shardings": ins, "out_shardings": outs}
         return Step(under_mesh, {k: v for k, v in settings.items() if v is not None}, options)
 
-    def plan(self, shape: Shape, shardings: Any, options: PipelineOptions) -> Plan:
+    def plan(self, shape: Shape, options: PipelineOptions, shardings: Any = None) -> Plan:
+        """Plans with these `shardings`, or else with the user's own, and anchored."""
         names, sizes = zip(*shape, strict=True)
-        mesh = AbstractMesh(sizes, names)
+        mesh, anchored = AbstractMesh(sizes, names), shardings is None
         try:
+            step = self.step(mesh, names, shardings or self.shardings, options, anchored=anchored)
             # The plan keeps its warnings, and a step issues them when it is lowered.
-            quiet = warnings.catch_warnings(action="ignore", category=CompileWarning)
-            with jax.sharding.use_abstract_mesh(mesh), quiet:
-                return self.step(mesh, names, shardings, options).plan(*self._args)
+            with warnings.catch_warnings(action="ignore", category=CompileWarning):
+                return step.plan(*self._args)
         except ValueError as error:  # JAX refuses a sharding that this mesh does not divide.
             raise Error(f"on the mesh {dict(shape)}: {error}") from error
 
@@ -158,7 +177,7 @@ class _FunctionPlanner:
         self._program: ProgramPlanner | None = None
         if axes is ANY_AXES:
             quick = PipelineOptions({"solve": False}, None, None, None, for_xla=True)
-            plan = call.plan((("x", settings.cluster.devices),), call.shardings, quick)
+            plan = call.plan((("x", settings.cluster.devices),), quick)
             draft = plan._draft or plan
             self._program = ProgramPlanner(
                 draft.global_mlir, "<program>", settings.lenient.text, draft._signature
@@ -168,16 +187,18 @@ class _FunctionPlanner:
         if self._program is not None:
             return self._program.estimate(shape)
         with self._lock:
-            return self._call.plan(shape, self._call.shardings, self._settings.lenient)
+            return self._call.plan(shape, self._settings.lenient)
 
     def finish(self, shape: Shape, estimate: Plan) -> tuple[Plan, Builder]:
         call, options, named = self._call, self._settings.exact, self._axes.named
-        shardings = estimate.in_shardings, estimate.out_shardings
+        shardings = estimate.in_shardings, estimate.out_shardings[0]
         names = [name for name, _ in shape]
 
         def build(mesh: AnyMesh) -> Step:
-            if any(old in named and old != new for old, new in zip(names, mesh.axis_names, strict=True)):
+            if any(
+                old in named and old != new for old, new in zip(names, mesh.axis_names, strict=True)
+            ):
                 raise Error(f"mesh: expected the axes {names}, got {list(mesh.axis_names)}")
             return call.step(mesh, names, shardings, options)
 
-        return call.plan(shape, shardings, options), build
+        return call.plan(shape, options, shardings), build

@@ -26,7 +26,9 @@ def given_axes(mesh: Any) -> Axes:
         raise Error("mesh: expected distinct names of axes, or a dict from each to a size or None")
     for name, size in mesh.items():
         if not isinstance(name, str) or not (size is None or (type(size) is int and size > 0)):
-            raise Error(f"mesh: expected a name and a positive size or None, got {name!r}: {size!r}")
+            raise Error(
+                f"mesh: expected a name and a positive size or None, got {name!r}: {size!r}"
+            )
     return Axes(dict(mesh))
 
 
@@ -40,8 +42,6 @@ def implied_axes(trace: Callable[[], Traced], shardings: Any, devices: int) -> A
         return Axes.like(mesh.shape, devices)
     if not (ambient := jax.sharding.get_abstract_mesh()).empty:
         return Axes.like(ambient.shape, devices)
-    for mesh in _meshes_inside(trace):
-        return Axes(dict(mesh.shape))
 
     specs = (each for each in leaves if isinstance(each, PartitionSpec))
     names = dict.fromkeys(axis for spec in specs for dim in spec for axis in axes_of(dim) or ())
@@ -50,7 +50,9 @@ def implied_axes(trace: Callable[[], Traced], shardings: Any, devices: int) -> A
     return Axes(names, spare=int(len(names) < ANY_AXES.spare)) if names else ANY_AXES
 
 
-def _meshes_inside(trace: Callable[[], Traced]) -> Iterator[Mesh | AbstractMesh]:
+def mesh_inside(trace: Callable[[], Traced]) -> Mesh | AbstractMesh | None:
+    """Returns the mesh that a function brings with it, in a sharding or a `shard_map`."""
+
     def meshes_in(jaxpr: Jaxpr) -> Iterator[Mesh | AbstractMesh]:
         for equation in jaxpr.eqns:
             for value in jax.tree.leaves(equation.params):
@@ -64,8 +66,8 @@ def _meshes_inside(trace: Callable[[], Traced]) -> Iterator[Mesh | AbstractMesh]
         with jax.sharding.use_abstract_mesh(_NO_MESH):
             jaxpr = trace().jaxpr.jaxpr
     except Exception:  # It may need a mesh. Any other fault comes again when it is traced with one.
-        return iter(())
-    return meshes_in(jaxpr)
+        return None
+    return next(meshes_in(jaxpr), None)
 
 
 def _first_unknown(trace: Callable[[], Traced], names: Sequence[str]) -> str | None:

@@ -117,7 +117,9 @@ class _Words:
     def _ways(self, dims: Iterable[list[_Json]]) -> _Ways:
         across = inside = 1
         for digit in (Digit(**each) for dim in dims for each in dim):
-            near = math.gcd(digit.size, self._host // digit.stride) if digit.stride < self._host else 1
+            near = (
+                math.gcd(digit.size, self._host // digit.stride) if digit.stride < self._host else 1
+            )
             across, inside = across * digit.size // near, inside * near
         return across, inside
 

@@ -103,12 +103,14 @@ def visible_share(settings: Settings, rows: Rows, arrays: Arrays) -> float:
     length, key_length = arrays["query"].shape[-3], arrays["key"].shape[-3]
     queries = np.arange(rows.total - length, rows.total)
     first = np.clip(0 if settings.before is None else queries - settings.before, 0, key_length)
-    end = np.clip(key_length if settings.after is None else queries + settings.after + 1, 0, key_length)
+    end = np.clip(
+        key_length if settings.after is None else queries + settings.after + 1, 0, key_length
+    )
     return float(np.mean(np.maximum(end - first, 1))) / key_length
 
 
 def count_flops(arrays: Arrays, key_length: int) -> int:
-    """Returns the matrix work if every query sees so many keys. The gradient takes five products."""
+    """Returns the matrix work if every query sees so many keys. A gradient has five products."""
     return 2 * (5 if "cotangent" in arrays else 2) * arrays["query"].size * key_length
 
 
