@@ -51,6 +51,10 @@ using Array = Handle<DTensorArray, dtensorArrayDestroy>;
 
 template <typename Byte>
 using Bytes = nb::ndarray<Byte, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+struct StopFlag {
+  int value = 0;
+};
+
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 } // namespace
 
@@ -122,6 +126,13 @@ static nb::list run(const Executable &executable, const nb::list &arguments,
 }
 
 static void bindProgram(nb::module_ &module) {
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def("watch", [](StopFlag &self) { dtensorSetStopFlag(&self.value); })
+      .def("set", [](StopFlag &self) {
+        __atomic_store_n(&self.value, 1, __ATOMIC_RELAXED);
+      });
+
   nb::class_<Program>(module, "Program")
       .def(
           "__init__",

@@ -44,6 +44,10 @@ void dtensorGetMachinePresets(DTensorStringCallback callback, void *context);
 bool dtensorDescribeAttribute(const char *text, size_t size,
                               DTensorStringCallback callback, void *context);
 
+/// Makes whatever the calling thread partitions or compiles fail at the next
+/// pass, once another thread has made `*stop` nonzero. `stop` may be null.
+void dtensorSetStopFlag(const volatile int *stop);
+
 /// Parses MLIR text or bytecode and partitions it. `options` are those of
 /// `--dtensor-partition`.
 DTensorProgram *dtensorProgramCreate(const char *source, size_t size,

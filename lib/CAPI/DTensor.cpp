@@ -163,6 +163,10 @@ bool dtensorDescribeAttribute(const char *text, size_t size,
 // Programs
 //===----------------------------------------------------------------------===//
 
+void dtensorSetStopFlag(const volatile int *stop) {
+  Program::setStopFlag(stop);
+}
+
 DTensorProgram *dtensorProgramCreate(const char *source, size_t size,
                                      const char *options) {
   return dtensorProgramCreateNamed(source, size, options, "<program>");

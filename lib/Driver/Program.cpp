@@ -22,18 +22,47 @@
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/Support/Endian.h"
+#include "llvm/Support/ThreadPool.h"
 #include "llvm/Support/raw_sha1_ostream.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
 using dtensor_runtime::Image;
 
+/// A source of this many bytes is worth a second thread.
+static constexpr size_t kLargeSource = 1 << 15;
+
+static thread_local const volatile int *stopFlag = nullptr;
+
+void Program::setStopFlag(const volatile int *flag) { stopFlag = flag; }
+
+namespace {
+/// Fails the next pass once a flag is set.
+class Stopper : public PassInstrumentation {
+public:
+  explicit Stopper(const volatile int &flag) : flag(flag) {}
+
+  void runBeforePass(Pass *pass, Operation *op) override {
+    if (__atomic_load_n(&flag, __ATOMIC_RELAXED) == 0)
+      return;
+    emitError(op->getLoc(), "the compiler was interrupted");
+    signalPassFailure(pass);
+  }
+
+private:
+  const volatile int &flag;
+};
+} // namespace
+
 LogicalResult Program::runPasses(ModuleOp module,
                                  function_ref<void(OpPassManager &)> build) {
   PassManager pm(module.getContext());
   build(pm);
+  if (stopFlag)
+    pm.addInstrumentation(std::make_unique<Stopper>(*stopFlag));
   // Verifying once is enough to stop a wrong program, and much quicker.
   pm.enableVerifier(false);
   return success(succeeded(pm.run(module)) && succeeded(verify(module)));
@@ -114,9 +143,15 @@ Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
     if (!program->global)
       return failure();
     program->local = program->global->clone();
-    return runPasses(*program->local, [&](OpPassManager &pm) {
+    // Two plans are finished side by side. No thread outlives that.
+    llvm::DefaultThreadPool pool(llvm::hardware_concurrency(2));
+    if (text.getBufferSize() >= kLargeSource)
+      program->context.setThreadPool(pool);
+    LogicalResult status = runPasses(*program->local, [&](OpPassManager &pm) {
       buildPartitionPipeline(pm, options);
     });
+    program->context.disableMultithreading();
+    return status;
   };
   llvm::Error error = program->diagnose(partition);
   if (!error)

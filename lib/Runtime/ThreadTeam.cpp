@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <cstdlib>
+#include <map>
 #include <mutex>
 #include <sched.h>
 #include <string>
@@ -39,7 +40,8 @@ size_t dtensor_runtime::getNumCores() {
   return std::min<size_t>(count, most);
 }
 
-class ThreadTeam::Threads {
+namespace {
+class Threads {
 public:
   explicit Threads(size_t size);
   ~Threads() { stop(); }
@@ -60,8 +62,9 @@ private:
   size_t numBusy = 0;
   std::vector<std::thread> threads;
 };
+} // namespace
 
-ThreadTeam::Threads::Threads(size_t size) {
+Threads::Threads(size_t size) {
   try {
     for (size_t member = 1; member < size; ++member)
       threads.emplace_back(&Threads::serve, this, member);
@@ -72,7 +75,7 @@ ThreadTeam::Threads::Threads(size_t size) {
   }
 }
 
-void ThreadTeam::Threads::stop() {
+void Threads::stop() {
   {
     std::lock_guard lock(mutex);
     job = nullptr;
@@ -83,7 +86,7 @@ void ThreadTeam::Threads::stop() {
     thread.join();
 }
 
-void ThreadTeam::Threads::serve(size_t member) {
+void Threads::serve(size_t member) {
   std::unique_lock lock(mutex);
   for (uint64_t done = 0;; done = round) {
     started.wait(lock, [&] { return round != done; });
@@ -97,7 +100,7 @@ void ThreadTeam::Threads::serve(size_t member) {
   }
 }
 
-void ThreadTeam::Threads::run(const std::function<void(size_t)> &next) {
+void Threads::run(const std::function<void(size_t)> &next) {
   std::unique_lock lock(mutex);
   job = &next;
   numBusy = threads.size();
@@ -109,20 +112,51 @@ void ThreadTeam::Threads::run(const std::function<void(size_t)> &next) {
   finished.wait(lock, [&] { return numBusy == 0; });
 }
 
-ThreadTeam::ThreadTeam(size_t size)
-    : size(size), threads(std::make_unique<Threads>(size)) {}
+/// The idle threads of all the teams of one size.
+class ThreadTeam::Pool {
+public:
+  explicit Pool(size_t size) : size(size) { giveBack(take()); }
+  ~Pool() { disownInherited(); }
 
-ThreadTeam::~ThreadTeam() { disownInherited(); }
+  std::unique_ptr<Threads> take() {
+    std::lock_guard lock(mutex);
+    disownInherited();
+    if (idle.empty())
+      return std::make_unique<Threads>(size);
+    std::unique_ptr<Threads> threads = std::move(idle.back());
+    idle.pop_back();
+    return threads;
+  }
 
-void ThreadTeam::disownInherited() {
-  // They do not exist here, so destroying them would wait for ever.
-  if (threads && threads->process != getpid())
-    std::ignore = threads.release();
+  void giveBack(std::unique_ptr<Threads> threads) {
+    std::lock_guard lock(mutex);
+    idle.push_back(std::move(threads));
+  }
+
+private:
+  /// The threads of the process that forked this one do not exist here, so
+  /// destroying them would wait for ever.
+  void disownInherited() {
+    for (; !idle.empty() && idle.back()->process != getpid(); idle.pop_back())
+      std::ignore = idle.back().release();
+  }
+
+  size_t size;
+  std::mutex mutex;
+  std::vector<std::unique_ptr<Threads>> idle;
+};
+
+ThreadTeam::ThreadTeam(size_t size) {
+  static std::mutex mutex;
+  static std::map<size_t, std::weak_ptr<Pool>> pools;
+  std::lock_guard lock(mutex);
+  pool = pools[size].lock();
+  if (!pool)
+    pools[size] = pool = std::make_shared<Pool>(size);
 }
 
 void ThreadTeam::run(const std::function<void(size_t)> &job) {
-  disownInherited();
-  if (!threads)
-    threads = std::make_unique<Threads>(size);
+  std::unique_ptr<Threads> threads = pool->take();
   threads->run(job);
+  pool->giveBack(std::move(threads));
 }

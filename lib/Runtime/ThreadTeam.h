@@ -16,25 +16,21 @@ namespace dtensor_runtime {
 /// fewer.
 size_t getNumCores();
 
-/// Threads that stay alive between the jobs that they run together. A forked
+/// Threads that stay alive between the jobs that they run together. Teams of one
+/// size share them, and more start only if several run at once. A forked
 /// process starts its own.
 class ThreadTeam {
 public:
   explicit ThreadTeam(size_t size);
-  ~ThreadTeam();
 
   /// Runs `job(member)` on every member at once, the calling thread being
   /// member 0, and waits for all. `job` must not throw.
   void run(const std::function<void(size_t)> &job);
 
 private:
-  class Threads;
+  class Pool;
 
-  /// Lets go of the threads if they are those of the process that forked this.
-  void disownInherited();
-
-  size_t size;
-  std::unique_ptr<Threads> threads;
+  std::shared_ptr<Pool> pool;
 };
 
 } // namespace dtensor_runtime

@@ -37,13 +37,15 @@ Value dtensor::createZero(OpBuilder &builder, Location loc, Type type) {
 }
 
 std::optional<unsigned> dtensor::matchCopiedInput(linalg::LinalgOp op) {
-  if (op->getNumResults() != 1 || op.getNumReductionLoops() != 0 ||
-      !op.getIndexingMapsArray().back().isPermutation())
+  if (op->getNumResults() != 1)
     return std::nullopt;
+  // The body is much quicker to look at than the maps.
   auto yielded =
       dyn_cast<BlockArgument>(op.getBlock()->getTerminator()->getOperand(0));
   if (!yielded || yielded.getOwner() != op.getBlock() ||
-      yielded.getArgNumber() >= op.getNumDpsInputs())
+      yielded.getArgNumber() >= op.getNumDpsInputs() ||
+      op.getNumReductionLoops() != 0 ||
+      !op.getIndexingMapsArray().back().isPermutation())
     return std::nullopt;
   return yielded.getArgNumber();
 }
@@ -54,13 +56,18 @@ static Value getElementSource(Operation *op) {
           tensor::ExtractSliceOp, tensor::SplatOp, tensor::ExtractOp>(op))
     return op->getOperand(0);
   auto structured = dyn_cast<linalg::LinalgOp>(op);
-  if (!structured || op->getNumResults() != 1 ||
-      structured.getNumReductionLoops() != 0 ||
-      !structured.getIndexingMapsArray().back().isPermutation())
+  if (!structured || op->getNumResults() != 1)
     return {};
   if (std::optional<unsigned> input = matchCopiedInput(structured))
     return op->getOperand(*input);
-  return structured.getBlock()->getTerminator()->getOperand(0);
+  Value yielded = structured.getBlock()->getTerminator()->getOperand(0);
+  Operation *maker = yielded.getDefiningOp();
+  bool isComputed = maker && maker->getParentOp() == op &&
+                    maker->getNumOperands() != 0 && !isa<tensor::ExtractOp>(maker);
+  if (isComputed || structured.getNumReductionLoops() != 0 ||
+      !structured.getIndexingMapsArray().back().isPermutation())
+    return {};
+  return yielded;
 }
 
 Attribute dtensor::matchSplat(Value value) {

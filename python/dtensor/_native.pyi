@@ -15,6 +15,14 @@ def limits() -> str:
 def machine_presets() -> str:
     """Returns the `name` and the `facts` of each preset of a machine, as JSON."""
 
+class StopFlag:
+    """Stops the compiler at its next pass."""
+
+    def watch(self) -> None:
+        """Makes the calling thread's compiles watch this flag, which must outlive them."""
+
+    def set(self) -> None: ...
+
 class Program:
     """A partitioned program."""
 

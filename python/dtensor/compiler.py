@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dtensor.errors import Error
+from dtensor.interrupts import interruptibly
 
 if TYPE_CHECKING:
     from dtensor import _native
@@ -30,7 +31,7 @@ def partition(mlir: str | bytes, options: str, name: str = "<program>") -> _nati
     """Parses and partitions a global program, whose file diagnostics and locations call `name`."""
     with loading():
         from dtensor import _native
-    return _native.Program(mlir, options, name)
+    return interruptibly(lambda: _native.Program(mlir, options, name))
 
 
 @lru_cache(maxsize=4096)

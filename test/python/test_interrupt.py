@@ -71,3 +71,38 @@ def test_the_tool_ends_and_writes_nothing(tmp_path):
             process.send_signal(signal.SIGINT)
         assert process.wait(timeout=60) == -signal.SIGINT
     assert not (tmp_path / "out.npz").exists()
+
+
+# The signal is sent once the compiler's thread exists, and the script says if it stopped early.
+WHILE_PLANNING = """
+import os, signal, threading
+import dtensor
+from dtensor import _native, compiler
+
+lines = ["func.func @main(%v0: tensor<8xf32>) -> tensor<8xf32> {"]
+lines += [f"%v{i + 1} = math.sin %v{i} : tensor<8xf32>" for i in range(20)]
+text = "\\n".join([*lines, "return %v20 : tensor<8xf32>", "}"])
+partition, was_interrupted = _native.Program, threading.Event()
+
+def after_ctrl_c(*arguments):
+    os.kill(os.getpid(), signal.SIGINT)
+    was_interrupted.wait()
+    try:
+        partition(*arguments)
+    except dtensor.Error as error:
+        print("interrupted" in str(error))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+_native.Program = after_ctrl_c
+try:
+    compiler.partition(text, "")
+except KeyboardInterrupt:
+    print("raised", flush=True)
+    was_interrupted.set()
+"""
+
+
+def test_planning_raises_at_once_and_then_stops():
+    command = [sys.executable, "-c", WHILE_PLANNING]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+    assert (done.stdout, done.returncode) == ("raised\nTrue\n", 0), done.stderr

@@ -41,6 +41,10 @@ public:
   create(std::unique_ptr<llvm::MemoryBuffer> source, StringRef options = "",
          Extension extension = {});
 
+  /// Makes whatever this thread partitions or compiles fail at the next pass
+  /// once `*flag` is nonzero. Null watches nothing.
+  static void setStopFlag(const volatile int *flag);
+
   ModuleOp getGlobalModule() { return *global; }
   ModuleOp getLocalModule() { return *local; }
 

@@ -65,6 +65,7 @@ Remarks::Remarks(Operation *function, bool areShown)
     : name(SymbolTable::getSymbolName(function)), areShown(areShown),
       areRecorded(function->getContext()->getRemarkEngine() != nullptr) {
   auto module = function->getParentOfType<ModuleOp>();
+  module = module ? module->getParentOfType<ModuleOp>() : module;
   isOnTrial = module && module.getSymName() == StringRef(kTrialModule);
 }
 

@@ -12,8 +12,8 @@
 
 namespace mlir::dtensor {
 
-/// The name of the module in which a plan is finished on trial. Its remarks are
-/// all diagnostics, which can be held until the plan is chosen.
+/// The name of the module round those in which plans are finished on trial.
+/// Their remarks are all diagnostics, which can be held until one is chosen.
 inline constexpr StringLiteral kTrialModule = "dtensor.trial";
 
 /// Emits a diagnostic that was held. A remark goes where it was meant to.

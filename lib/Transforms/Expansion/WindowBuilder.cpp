@@ -23,6 +23,9 @@ static constexpr StringLiteral kRequestAttr = "window";
 /// few more bytes, as it takes fewer collectives and copies.
 static constexpr double kSharingSlack = 1.01;
 
+/// A window is tried against this many of the latest exchanges of its value.
+static constexpr size_t kMaxCandidates = 32;
+
 static Shape getWidths(const Windows &windows) {
   return llvm::map_to_vector<4>(
       windows, [](const Window &window) { return window.width; });
@@ -95,6 +98,20 @@ const WindowBuilder::Request *WindowBuilder::getRequest(Operation *op) const {
   return index ? &requests[index.getInt()] : nullptr;
 }
 
+/// The elements that some device needs of `windows`. To plan the exchange for
+/// two that lie far apart would visit every pair of devices.
+static double getMostNeeded(const Windows &windows) {
+  double elements = 1;
+  for (const Window &window : windows) {
+    int64_t most = window.isCyclic ? window.width : 0;
+    for (int64_t start : window.starts)
+      most = std::max(most, std::min(start + window.width, window.end) -
+                                std::max(start, window.begin));
+    elements *= static_cast<double>(most);
+  }
+  return elements;
+}
+
 bool WindowBuilder::tryJoin(Group &group, UnrealizedConversionCastOp op) const {
   const Request &request = *getRequest(op);
   if (request.held != group.hull.held || request.wanted != group.hull.wanted)
@@ -107,10 +124,13 @@ bool WindowBuilder::tryJoin(Group &group, UnrealizedConversionCastOp op) const {
       return false;
     hull.push_back(std::move(*both));
   }
-  double cost = planWindows(getTensorType(op.getOperand(0)).getShape(),
-                            request.held, hull)
-                    .elementsSent;
-  if (cost > kSharingSlack * (group.hull.cost + request.cost))
+  RankedTensorType type = getTensorType(op.getOperand(0));
+  double most = kSharingSlack * (group.hull.cost + request.cost);
+  if (type.hasStaticShape() &&
+      getMostNeeded(hull) - static_cast<double>(type.getNumElements()) > most)
+    return false;
+  double cost = planWindows(type.getShape(), request.held, hull).elementsSent;
+  if (cost > most)
     return false;
   group.hull.windows = std::move(hull);
   group.hull.cost = cost;
@@ -153,7 +173,7 @@ void WindowBuilder::finish(Operation *root) {
     if (!request)
       return;
     SmallVector<Group, 1> &own = groups[op.getOperand(0)];
-    if (llvm::none_of(own, [&](Group &group) { return tryJoin(group, op); }))
+    if (llvm::none_of(MutableArrayRef(own).take_back(kMaxCandidates), [&](Group &group) { return tryJoin(group, op); }))
       own.push_back({*request, {op}});
   });
   for (const auto &[local, own] : groups)

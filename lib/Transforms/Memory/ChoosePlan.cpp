@@ -20,6 +20,7 @@
 #include "dtensor/Analysis/Ranks.h"
 #include "dtensor/Analysis/Report.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Support/Debug.h"
 
 #include "llvm/Support/InterleavedRange.h"
@@ -60,8 +61,18 @@ public:
   LogicalResult run();
 
 private:
+  using Plans = SmallVector<std::shared_ptr<Plan>, 2>;
+
+  ModuleOp getModule() const {
+    return functions.front()->getParentOfType<ModuleOp>();
+  }
+  /// After an error these return no plan.
+  Plans finishAll(ArrayRef<PlanSettings> all, const Machine &timer);
   std::shared_ptr<Plan> finish(const PlanSettings &settings,
-                               const Machine &timer);
+                               const Machine &timer) {
+    Plans plans = finishAll(settings, timer);
+    return plans.empty() ? nullptr : plans.front();
+  }
   std::shared_ptr<Plan> finish(const PlanSettings &settings) {
     return finish(settings, machine);
   }
@@ -88,15 +99,15 @@ private:
 };
 } // namespace
 
-std::shared_ptr<Plan> Chooser::finish(const PlanSettings &settings,
-                                      const Machine &timer) {
-  OpPassManager pm(ModuleOp::getOperationName());
-  search.buildPlan(pm, settings);
-  std::shared_ptr<Plan> plan = Plan::create(
-      functions.front()->getParentOfType<ModuleOp>(), functions, timer,
-      [&](ModuleOp module) { return runPipeline(pm, module); });
-  ++numPlans;
-  if (plan)
+Chooser::Plans Chooser::finishAll(ArrayRef<PlanSettings> all,
+                                  const Machine &timer) {
+  SmallVector<OpPassManager, 2> pipelines;
+  for (const PlanSettings &settings : all)
+    search.buildPlan(pipelines.emplace_back(ModuleOp::getOperationName()),
+                     settings);
+  Plans plans = Plan::create(getModule(), functions, timer, pipelines, runPipeline);
+  numPlans += plans.size();
+  for (auto [plan, settings] : llvm::zip(plans, all))
     DTENSOR_DEBUG(Plans) << "solve=" << settings.solves
                          << " growth-price=" << settings.growthPrice
                          << " memory-price=" << settings.memoryPrice
@@ -107,7 +118,7 @@ std::shared_ptr<Plan> Chooser::finish(const PlanSettings &settings,
                          << " bytes sent, and a peak of "
                          << formatCount(
                                 static_cast<double>(plan->memory.peakBytes));
-  return plan;
+  return plans;
 }
 
 bool Chooser::consider(const std::shared_ptr<Plan> &plan) {
@@ -173,12 +184,12 @@ LogicalResult Chooser::pullLevers() {
       [&](const std::shared_ptr<Plan> &base, double price, bool batches) {
         OpPassManager pm(ModuleOp::getOperationName());
         search.buildRecomputation(pm, price, batches);
-        std::shared_ptr<Plan> plan = Plan::create(
-            functions.front()->getParentOfType<ModuleOp>(),
-            llvm::to_vector(base->module->getOps<func::FuncOp>()), *timer,
-            [&](ModuleOp module) { return runPipeline(pm, module); });
-        if (!plan)
-          return plan;
+        Plans plans = Plan::create(
+            getModule(), llvm::to_vector(base->module->getOps<func::FuncOp>()),
+            *timer, pm, runPipeline);
+        if (plans.empty())
+          return std::shared_ptr<Plan>();
+        std::shared_ptr<Plan> plan = plans.front();
         plan->base = base;
         DTENSOR_DEBUG(Plans)
             << "  recomputing at " << price << ": " << plan->roughSeconds
@@ -274,17 +285,27 @@ LogicalResult Chooser::refuse(int64_t peakBytes) const {
 
 /// Finishes the plans that pull no lever.
 LogicalResult Chooser::finishPlainPlans() {
-  if (!(solved = finish({search.solves})))
+  SmallVector<PlanSettings, 2> settings{{search.solves}};
+  if (search.solves && llvm::any_of(functions, [](func::FuncOp function) {
+        return !isPerDevice(function) &&
+               llvm::any_of(getNamedMeshes(function).keys(), [](MeshAttr mesh) {
+                 return mesh.getNumDevices() > 1;
+               });
+      }))
+    settings.push_back({/*solves=*/false});
+  Plans plans = finishAll(settings, machine);
+  if (plans.empty())
     return failure();
+  solved = plans.front();
   for (ArrayRef<func::FuncOp> program : getPrograms(*solved->module))
     if (limit && failed(ProgramMemory::getChecked(program)))
       return failure();
   // A plan that the solver made has a time, or else a bound on its bytes.
-  if ((search.solves && solved->seconds) ||
-      llvm::any_of(solved->lowerBounds,
-                   [](auto bound) { return bound.has_value(); })) {
-    if (!(propagated = finish({/*solves=*/false})))
-      return failure();
+  if (plans.size() > 1 &&
+      (solved->seconds || llvm::any_of(solved->lowerBounds, [](auto bound) {
+         return bound.has_value();
+       }))) {
+    propagated = plans.back();
     int64_t peakBytes = propagated->memory.peakBytes;
     double growth =
         std::max(kMaxGrowth * static_cast<double>(peakBytes), kFreeBytes);

@@ -11,6 +11,8 @@
 #include "dtensor/Analysis/Time.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 
+#include "mlir/Pass/Pass.h"
+
 #include "llvm/Support/Threading.h"
 
 using namespace mlir;
@@ -39,46 +41,91 @@ void Plan::emitDiagnostics() {
   diagnostics.clear();
 }
 
-std::unique_ptr<Plan> Plan::create(ModuleOp parent,
-                                   ArrayRef<func::FuncOp> functions,
-                                   const Machine &machine, Run run) {
-  auto plan = std::make_unique<Plan>();
-  ModuleOp module = *(plan->module = ModuleOp::create(parent.getLoc(),
-                                                      StringRef(kTrialModule)));
-  for (Operation &op : *parent.getBody())
-    if (isa<SymbolOpInterface>(op) && !isa<func::FuncOp, ModuleOp>(op))
-      module.push_back(op.clone());
-  for (func::FuncOp function : functions)
-    module.push_back(function.clone());
+/// Finishes the plan whose module it runs on. As a pass, it lets the pass
+/// manager spread the plans over its threads.
+class Plan::Trial : public PassWrapper<Trial, OperationPass<ModuleOp>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Trial)
 
-  parent.push_back(module);
-  LogicalResult status = holdDiagnostics(module.getContext(), plan->diagnostics,
-                                         [&] { return run(module); });
-  module->remove();
-  if (failed(status)) {
-    plan->emitDiagnostics();
-    return nullptr;
-  }
+  Trial(ArrayRef<std::shared_ptr<Plan>> plans,
+        MutableArrayRef<OpPassManager> pipelines, const Machine &machine)
+      : plans(plans), pipelines(pipelines), machine(machine) {}
 
-  plan->seconds = 0;
-  for (ArrayRef<func::FuncOp> program : getPrograms(module)) {
-    std::optional<Schedule> schedule = Schedule::get(program, machine);
-    plan->roughSeconds += schedule ? schedule->time.getTotal() : 0;
-    if (plan->seconds && schedule && schedule->isExact)
-      *plan->seconds += schedule->time.getTotal();
-    else
-      plan->seconds.reset();
-    Report report(program);
-    plan->bytesSent += std::round(report.bytesSent);
-    plan->expectedBytes += std::round(report.expectedBytes);
-    plan->lowerBounds.push_back(report.lowerBound);
-    std::optional<ProgramMemory> memory = ProgramMemory::get(program);
-    if (memory && memory->peakBytes >= plan->memory.peakBytes) {
-      plan->memory = std::move(*memory);
-      plan->largest = program.front();
+  StringRef getName() const override { return "FinishPlan"; }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    for (auto [plan, pipeline] : llvm::zip_equal(plans, pipelines)) {
+      if (*plan->module != module)
+        continue;
+      plan->hasFailed = failed(holdDiagnostics(
+          &getContext(), plan->diagnostics,
+          [&, &passes = pipeline] { return runPipeline(passes, module); }));
+      if (!plan->hasFailed)
+        plan->measure(module, machine);
     }
   }
-  return plan;
+
+private:
+  ArrayRef<std::shared_ptr<Plan>> plans;
+  MutableArrayRef<OpPassManager> pipelines;
+  const Machine &machine;
+};
+
+SmallVector<std::shared_ptr<Plan>, 2>
+Plan::create(ModuleOp parent, ArrayRef<func::FuncOp> functions,
+             const Machine &machine, MutableArrayRef<OpPassManager> pipelines,
+             RunPipeline run) {
+  OwningOpRef<ModuleOp> all = ModuleOp::create(parent.getLoc());
+  SmallVector<std::shared_ptr<Plan>, 2> plans(pipelines.size());
+  for (std::shared_ptr<Plan> &plan : plans) {
+    plan = std::make_shared<Plan>();
+    plan->module = ModuleOp::create(parent.getLoc());
+    for (Operation &op : *parent.getBody())
+      if (isa<SymbolOpInterface>(op) && !isa<func::FuncOp, ModuleOp>(op))
+        plan->module->push_back(op.clone());
+    for (func::FuncOp function : functions)
+      plan->module->push_back(function.clone());
+    all->push_back(*plan->module);
+  }
+
+  OpPassManager pm(ModuleOp::getOperationName());
+  pm.addNestedPass<ModuleOp>(
+      std::make_unique<Trial>(plans, pipelines, machine));
+  all->setSymName(kTrialModule);
+  parent.push_back(*all);
+  LogicalResult status = run(pm, *all);
+  (*all)->remove();
+  for (std::shared_ptr<Plan> &plan : plans)
+    (*plan->module)->remove();
+  const auto *broken = llvm::find_if(
+      plans, [](const std::shared_ptr<Plan> &plan) { return plan->hasFailed; });
+  if (broken != plans.end())
+    (*broken)->emitDiagnostics();
+  if (failed(status) || broken != plans.end())
+    plans.clear();
+  return plans;
+}
+
+void Plan::measure(ModuleOp finished, const Machine &machine) {
+  seconds = 0;
+  for (ArrayRef<func::FuncOp> program : getPrograms(finished)) {
+    std::optional<Schedule> schedule = Schedule::get(program, machine);
+    roughSeconds += schedule ? schedule->time.getTotal() : 0;
+    if (seconds && schedule && schedule->isExact)
+      *seconds += schedule->time.getTotal();
+    else
+      seconds.reset();
+    Report report(program);
+    bytesSent += std::round(report.bytesSent);
+    expectedBytes += std::round(report.expectedBytes);
+    lowerBounds.push_back(report.lowerBound);
+    std::optional<ProgramMemory> own = ProgramMemory::get(program);
+    if (own && own->peakBytes >= memory.peakBytes) {
+      memory = std::move(*own);
+      largest = program.front();
+    }
+  }
 }
 
 bool Plan::beats(const Plan &other) const {

@@ -8,6 +8,7 @@
 #define DTENSOR_LIB_TRANSFORMS_MEMORY_PLAN_H
 
 #include "dtensor/Analysis/Machine.h"
+#include "dtensor/Transforms/ChoosePlan.h"
 #include "dtensor/Analysis/Memory.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -19,13 +20,13 @@ namespace mlir::dtensor {
 /// had to say of them.
 class Plan {
 public:
-  /// Runs the passes of a plan on a module that is nested in the pass's own.
-  using Run = function_ref<LogicalResult(ModuleOp)>;
-
-  /// Null if the passes fail, whose errors are then emitted.
-  static std::unique_ptr<Plan> create(ModuleOp parent,
-                                      ArrayRef<func::FuncOp> functions,
-                                      const Machine &machine, Run run);
+  /// Runs each of `pipelines` on its own copy of `functions`, all at once if the
+  /// context has threads. `run` runs passes on a module nested in `parent`. The
+  /// result is empty if a pipeline fails, whose errors are then emitted.
+  static SmallVector<std::shared_ptr<Plan>, 2>
+  create(ModuleOp parent, ArrayRef<func::FuncOp> functions,
+         const Machine &machine, MutableArrayRef<OpPassManager> pipelines,
+         RunPipeline run);
 
   /// Whether this is faster than `other`. If that is not known, whether it
   /// sends no more, be it in one trip of a loop of unknown length or in many.
@@ -58,9 +59,13 @@ public:
   func::FuncOp largest;
 
 private:
+  class Trial;
+
+  void measure(ModuleOp finished, const Machine &machine);
   void emitDiagnostics();
 
   std::vector<Diagnostic> diagnostics;
+  bool hasFailed = false;
 };
 
 } // namespace mlir::dtensor

@@ -16,6 +16,7 @@ from dtensor.diagnostics import diagnostics_of, issue_warnings
 from dtensor.frontend.options import PipelineOptions
 from dtensor.frontend.progress import Progress
 from dtensor.frontend.values import Signature, ValueType, as_bytes
+from dtensor.interrupts import interruptibly
 from dtensor.native.arguments import host_data
 from dtensor.native.array import Array
 from dtensor.native.backend import Backend
@@ -118,8 +119,11 @@ class Program:
 
     @cached_property
     def _executable(self) -> _native.Executable:
+        transport = self._backend.transport
+        generate = partial(self._partitioned.compile, transport, self._backend.target)
         with self._progress.stage("generating code"):
-            return self._partitioned.compile(self._backend.transport, self._backend.target)
+            # The other transports belong to this thread, and their processes compile together.
+            return interruptibly(generate) if transport == "threads" else generate()
 
     @cached_property
     def _captured_blocks(self) -> list[_native.Array]:
