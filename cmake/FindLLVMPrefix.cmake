@@ -7,7 +7,7 @@ if(MLIR_DIR OR DEFINED ENV{MLIR_DIR})
   get_filename_component(DTENSOR_LLVM_PREFIX ${hint}/../../.. ABSOLUTE)
 else()
   find_path(DTENSOR_LLVM_PREFIX lib/cmake/mlir/MLIRConfig.cmake
-    PATHS /usr/lib/llvm-22 ENV CONDA_PREFIX NO_DEFAULT_PATH)
+    PATHS /usr/lib/llvm-22 NO_DEFAULT_PATH)
 endif()
 
 if(NOT CMAKE_TOOLCHAIN_FILE AND NOT CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX}

@@ -5,7 +5,6 @@
 readonly llvm_version=22
 readonly debian_prefix=/usr/lib/llvm-$llvm_version
 readonly state=$root/.toolchain
-readonly conda_prefix=$state/conda
 readonly venv=$root/.venv
 build_dir=$root/build
 sanitizer=
@@ -19,11 +18,6 @@ readonly debian_packages=(
   cmake ninja-build ccache libopenblas-dev libgtest-dev libgmock-dev libzip-dev
   libopenmpi-dev openmpi-bin
   python3-venv python3-dev
-)
-readonly conda_packages=(
-  "mlir=$llvm_version" "llvmdev=$llvm_version" "llvm-tools=$llvm_version" "clangxx=$llvm_version"
-  "clang-tools=$llvm_version" "lld=$llvm_version" "compiler-rt=$llvm_version"
-  cmake ninja ccache openblas openmpi gtest gmock libzip zlib zstd python=3.11
 )
 
 say() { echo "dev: $*" >&2; }
@@ -60,7 +54,7 @@ find_mlir() {
   for tool in "llvm-config-$llvm_version" llvm-config; do
     if have "$tool"; then candidates+=("$("$tool" --prefix)"); fi
   done
-  for llvm_prefix in "${candidates[@]}" "$conda_prefix"; do
+  for llvm_prefix in "${candidates[@]}"; do
     if is_mlir_prefix "$llvm_prefix"; then return 0; fi
   done
   llvm_prefix=
@@ -87,20 +81,6 @@ apt_install() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
 }
 
-conda_install() {
-  local tool stamp=$conda_prefix/installed.txt
-  if [[ -f $stamp && $(<"$stamp") == "${conda_packages[*]}" ]]; then return; fi
-  for tool in micromamba mamba conda; do
-    have "$tool" || continue
-    say "installing MLIR $llvm_version from conda-forge into $conda_prefix"
-    rm -rf "$conda_prefix"
-    "$tool" create -y -p "$conda_prefix" --override-channels -c conda-forge "${conda_packages[@]}"
-    echo "${conda_packages[*]}" >"$stamp"
-    return
-  done
-  die "found no MLIR $llvm_version: set MLIR_DIR, or install micromamba and run this again"
-}
-
 toolchain_is_ready() { [[ $state/ready -nt ${BASH_SOURCE[0]} ]] && find_mlir; }
 
 install_toolchain() {
@@ -108,9 +88,9 @@ install_toolchain() {
   find_mlir || true
   case $llvm_prefix in
     "" | "$debian_prefix")
-      apt_install "${debian_llvm_packages[@]}" "${debian_packages[@]}" || find_mlir || conda_install
+      apt_install "${debian_llvm_packages[@]}" "${debian_packages[@]}" || find_mlir ||
+        die "found no MLIR $llvm_version and cannot install it: install it yourself, and set MLIR_DIR"
       ;;
-    "$conda_prefix") conda_install ;;
     *) apt_install "${debian_packages[@]}" || say "relying on your own ${debian_packages[*]}" ;;
   esac
   touch "$state/ready"
@@ -186,9 +166,6 @@ configure() {
   fi
   if have ccache; then
     arguments+=(-DCMAKE_CXX_COMPILER_LAUNCHER="$root/scripts/cached-compile")
-  fi
-  if [[ $llvm_prefix == "$conda_prefix" ]]; then
-    arguments+=(-DCMAKE_PREFIX_PATH="$conda_prefix")
   fi
 
   if [[ -f $build_dir/build.ninja && -f $stamp ]]; then
