@@ -9,6 +9,7 @@
 #include "NativeCode.h"
 #include "dtensor/Codegen/Passes.h"
 
+#include "llvm/Config/Targets.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -122,13 +123,15 @@ static void addEntryPoint(Function &kernel, size_t index) {
 
 static Expected<std::unique_ptr<TargetMachine>>
 createGpuMachine(const std::string &arch) {
-  [[maybe_unused]] static const bool hasTargets = [] {
-    InitializeAllTargetInfos();
-    InitializeAllTargets();
-    InitializeAllTargetMCs();
-    InitializeAllAsmPrinters();
+#if LLVM_HAS_NVPTX_TARGET
+  [[maybe_unused]] static const bool hasTarget = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
     return true;
   }();
+#endif
   Triple triple("nvptx64-nvidia-cuda");
   std::string complaint;
   const Target *target = TargetRegistry::lookupTarget(triple, complaint);
