@@ -8,8 +8,11 @@ install(TARGETS dtensor-compile dtensor-lsp-server dtensor-opt dtensor-run
   RUNTIME DESTINATION bin COMPONENT Tools
   LIBRARY DESTINATION lib COMPONENT Tools)
 # dtensor-compile links the archives, and a run loads the modules.
-foreach(target DTensorStandalone DTensorMpi DTensorMpiModule
-               DTensorNccl DTensorNcclModule)
+set(runtime DTensorStandalone DTensorMpiModule DTensorNcclModule)
+if(NOT DTENSOR_SELF_CONTAINED)
+  list(APPEND runtime DTensorMpi DTensorNccl)
+endif()
+foreach(target IN LISTS runtime)
   if(TARGET ${target})
     install(TARGETS ${target} DESTINATION lib COMPONENT Tools)
   endif()
@@ -17,7 +20,7 @@ endforeach()
 
 foreach(name IN LISTS DTENSOR_LIBRARIES)
   set_target_properties(DTensor${name} PROPERTIES EXPORT_NAME ${name})
-  if(name MATCHES "^(Runner|Runtime)$")
+  if(name MATCHES "^(Runner|Runtime)$" AND NOT DTENSOR_SELF_CONTAINED)
     set(component Tools)
   else()
     set(component Development)

@@ -1,4 +1,5 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+  ${SKBUILD_SABI_COMPONENT})
 execute_process(
   COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -24,11 +25,21 @@ endforeach()
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/dtensor_tools
   ${CMAKE_CURRENT_BINARY_DIR}/dtensor_tools SYMBOLIC)
 
-nanobind_add_module(_native NB_DOMAIN dtensor NB_SUPPRESS_WARNINGS NativeModule.cpp)
-target_link_libraries(_native PRIVATE DTensorCAPI)
+# STABLE_ABI takes effect only in a wheel for Python 3.12 or later.
+nanobind_add_module(_native STABLE_ABI NB_DOMAIN dtensor NB_SUPPRESS_WARNINGS
+  NativeModule.cpp)
+if(DTENSOR_SELF_CONTAINED)
+  target_link_libraries(_native PRIVATE DTensorCompilerBundle)
+else()
+  target_link_libraries(_native PRIVATE DTensorCAPI)
+endif()
 set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # In a wheel, the package's folder is the prefix.
 if(SKBUILD)
   install(TARGETS _native DESTINATION . COMPONENT Tools)
+  file(GLOB licence ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+  if(licence)
+    install(FILES ${licence} RENAME nanobind.txt DESTINATION licenses COMPONENT Tools)
+  endif()
 endif()

@@ -6,6 +6,7 @@ readonly llvm_version=22
 readonly debian_prefix=/usr/lib/llvm-$llvm_version
 readonly state=$root/.toolchain
 readonly venv=$root/.venv
+readonly wheel_venv=$state/wheel
 build_dir=$root/build
 sanitizer=
 
@@ -89,7 +90,7 @@ install_toolchain() {
   case $llvm_prefix in
     "" | "$debian_prefix")
       apt_install "${debian_llvm_packages[@]}" "${debian_packages[@]}" || find_mlir ||
-        die "found no MLIR $llvm_version and cannot install it: install it yourself, and set MLIR_DIR"
+        die "found no MLIR $llvm_version, and apt cannot install it: get one, and set MLIR_DIR"
       ;;
     *) apt_install "${debian_packages[@]}" || say "relying on your own ${debian_packages[*]}" ;;
   esac
@@ -109,30 +110,45 @@ find_python() {
   die "found no Python 3.11 or later with the venv module"
 }
 
-venv_is_ready() {
-  [[ -x $venv/bin/python ]] && cmp -s "$root/requirements-dev.txt" "$venv/installed.txt"
-}
+venv_is_ready() { [[ -x $1/bin/python ]] && cmp -s "$2" "$1/installed.txt"; }
 
 install_venv() {
-  if venv_is_ready; then return; fi
-  say "installing Python packages into $venv"
-  if [[ ! -x $venv/bin/python || ! -x $venv/bin/pip ]]; then
+  if venv_is_ready "$@"; then return; fi
+  say "installing Python packages into $1"
+  if [[ ! -x $1/bin/python || ! -x $1/bin/pip ]]; then
     local python
     python=$(find_python)
-    "$python" -m venv --clear "$venv"
+    "$python" -m venv --clear "$1"
   fi
-  "$venv/bin/python" -m pip install --quiet -r "$root/requirements-dev.txt"
-  cp "$root/requirements-dev.txt" "$venv/installed.txt"
+  "$1/bin/python" -m pip install --quiet -r "$2"
+  cp "$2" "$1/installed.txt"
 }
+
+# need_venv FOLDER REQUIREMENTS: makes the folder a virtual environment with those packages.
+need_venv() { venv_is_ready "$@" || locked set-up install_venv "$@"; }
 
 #===-- Entry points ------------------------------------------------------------------------------
 
-# Installs whatever is missing and puts the toolchain first on PATH.
-set_up() {
+# Installs the toolchain if it is missing, and puts it first on PATH.
+set_up_toolchain() {
   toolchain_is_ready || locked set-up install_toolchain
   find_mlir || die "found no MLIR $llvm_version after installing it"
   export PATH=$llvm_prefix/bin:$PATH
-  venv_is_ready || locked set-up install_venv
+}
+
+# Installs whatever a build and its tests need.
+set_up() {
+  set_up_toolchain
+  need_venv "$venv" "$root/requirements-dev.txt"
+}
+
+# set_up_wheel [PACKAGE...]: installs whatever a wheel needs, and those Debian packages.
+set_up_wheel() {
+  set_up_toolchain
+  local packages=(libzstd-dev zlib1g-dev "$@")
+  locked set-up apt_install "${packages[@]}" || say "relying on your own ${packages[*]}"
+  need_venv "$wheel_venv" "$root/requirements-wheel.txt"
+  export PATH=$wheel_venv/bin:$PATH MLIR_DIR=$llvm_prefix/lib/cmake/mlir
 }
 
 # Makes what follows use a build of its own, with the sanitizer `address` or `thread`.

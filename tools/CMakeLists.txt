@@ -1,20 +1,20 @@
-add_executable(dtensor-opt dtensor-opt/dtensor-opt.cpp)
-target_link_libraries(dtensor-opt PRIVATE DTensorPipelines)
+function(add_dtensor_tool name library)
+  if(DTENSOR_SELF_CONTAINED)
+    add_bundled_tool(${name} ${name}/${name}.cpp)
+  else()
+    add_executable(${name} ${name}/${name}.cpp)
+    target_link_libraries(${name} PRIVATE ${library})
+    dtensor_use_mlir(${name})
+  endif()
+endfunction()
 
-add_executable(dtensor-lsp-server dtensor-lsp-server/dtensor-lsp-server.cpp)
-target_link_libraries(dtensor-lsp-server PRIVATE DTensorPipelines)
+add_dtensor_tool(dtensor-opt DTensorPipelines)
+add_dtensor_tool(dtensor-lsp-server DTensorPipelines)
+add_dtensor_tool(dtensor-run DTensorDriver)
+add_dtensor_tool(dtensor-compile DTensorDriver)
 
-add_executable(dtensor-run dtensor-run/dtensor-run.cpp)
-target_link_libraries(dtensor-run PRIVATE DTensorDriver)
-
-add_executable(dtensor-compile dtensor-compile/dtensor-compile.cpp)
-target_link_libraries(dtensor-compile PRIVATE DTensorDriver)
-
+# The plugin always links the shared MLIR, which mlir-opt has loaded.
 add_library(DTensorPlugin MODULE plugin/DTensorPlugin.cpp)
 target_link_libraries(DTensorPlugin PRIVATE DTensorPipelines)
 set_target_properties(DTensorPlugin PROPERTIES PREFIX "")
-
-foreach(tool dtensor-compile dtensor-lsp-server dtensor-opt dtensor-run
-             DTensorPlugin)
-  dtensor_use_mlir(${tool})
-endforeach()
+dtensor_use_mlir(DTensorPlugin)

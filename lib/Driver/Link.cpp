@@ -33,6 +33,12 @@ static SmallVector<std::string> getLibraryFlags(const LinkOptions &options) {
   auto getArchive = [&](StringRef name) {
     return (options.runtimeFolder + "/libDTensor" + name + ".a").str();
   };
+  // A wheel has one library for the rest, which loads a transport on demand.
+  if (config::kIsSelfContained)
+    return {getArchive("Standalone"),
+            options.runtimeFolder + "/libDTensorRuntime.so",
+            "-Wl,-rpath," + options.runtimeFolder, "-lm"};
+
   SmallVector<std::string> flags{getArchive("Standalone"),
                                  getArchive("Runner")};
   SmallVector<StringRef> shared;
