@@ -4,7 +4,7 @@ import jax
 import jaxlib.version
 
 _OLDEST = (0, 10, 1)
-_SUPPORTED = "0.10.1 or later, and has been tested up to 0.12.1"
+_SUPPORTED = "0.10.1 or later, and has been tested up to 0.10.2"
 
 if min(jax.version.__version_info__, jaxlib.version.__version_info__) < _OLDEST:
     raise ImportError(
