@@ -1,5 +1,6 @@
 """Translates StableHLO's collectives and device ids, which may only span manual axes."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -141,8 +142,22 @@ def _has_channel(op: ir.Operation) -> bool:
     return handle is not None and stablehlo.ChannelHandle(handle).handle > 0
 
 
+def _groups_along_axes(table: ir.Attribute, mesh: Grid) -> list[list[int]]:
+    """Returns the groups that span some axes of `mesh`, as JAX writes them from 0.11."""
+    listed = ir.ArrayAttr(stablehlo.ReplicaGroupMeshAxesAttr(table).axes)
+    axes = [stablehlo.AxisRefAttr(each) for each in listed]
+    if any(axis.name not in mesh.axes or axis.sub_axis_info is not None for axis in axes):
+        raise ValueError("its groups must be lists of ids, or whole axes of its region's mesh")
+    spanned = [list(mesh.axes).index(axis.name) for axis in axes]
+    ids = np.reshape(mesh.ids, tuple(mesh.axes.values()))
+    ids = np.moveaxis(ids, spanned, range(-len(spanned), 0))
+    return list(ids.reshape(-1, math.prod(mesh.axes[axis.name] for axis in axes)).tolist())
+
+
 def _device_ids(op: ir.Operation, table: ir.Attribute, mesh: Grid) -> list[list[int]]:
     """Returns the devices in each group or pair of `op`, in a module with one replica."""
+    if str(table).startswith("#stablehlo.replica_group_mesh_axes"):
+        return _groups_along_axes(table, mesh)
     if not isinstance(table, ir.DenseIntElementsAttr):
         raise ValueError("its groups must be lists of ids")
     # Groups of unequal sizes are padded with -1.

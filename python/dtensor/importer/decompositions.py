@@ -36,6 +36,12 @@ _Decomposition = Callable[[ir.Operation], Callable[..., Any]]
 # What JAX calls a routine of LAPACK on the CPU and on GPUs.
 _ROUTINE = re.compile(r"(?:lapack_[sdcz]|cusolver_|hipsolver_)(\w+)_ffi|(?:cu|hip)_(lu_\w+)")
 _KERNELS = frozenset({"stablehlo.cholesky", "stablehlo.fft", "stablehlo.triangular_solve"})
+# JAX has kernels for these on the CPU and on GPUs from 0.12.1, and still expands them for TPUs.
+_SPECIAL_FUNCTIONS = {
+    f"{platform}_{function.__name__}_ffi": function
+    for platform in ("cpu", "cu", "hip")
+    for function in (jax.lax.digamma, jax.lax.lgamma)
+}
 _TRANSPOSES = {"N": "NO_TRANSPOSE", "T": "TRANSPOSE", "C": "ADJOINT"}
 
 
@@ -81,7 +87,8 @@ def _rewrite(op: ir.Operation) -> Values:
     if any(0 in shape_of(operand) for operand in op.operands[:1]):
         return [build.fill(build.constant(0, element_of(x)), shape_of(x)) for x in op.results]
     try:
-        return substitute(op, decomposition(op))
+        platform = "tpu" if _name_of(op) in _SPECIAL_FUNCTIONS else "cuda"
+        return substitute(op, decomposition(op), platform)
     except (IndexError, KeyError, TypeError, ValueError) as error:  # Nothing verifies a call.
         message = f"cannot import '{callee_of(op)}' with these operands and attributes"
         raise error_at(op, message) from error
@@ -194,6 +201,7 @@ OPS: dict[str, _Decomposition] = {
     "stablehlo.triangular_solve": _triangular_solve,
 }
 _ROUTINES: dict[str, _Decomposition] = {
+    **dict.fromkeys(_SPECIAL_FUNCTIONS, lambda call: _SPECIAL_FUNCTIONS[callee_of(call)]),
     "ApproxTopK": _approximate_top_k,
     "lapack.geqrf": lambda _: matrices.geqrf,
     "lapack.getrf": lambda _: matrices.getrf,
