@@ -59,9 +59,7 @@ std::pair<MatrixWork, Type> dtensor::classifyWork(Operation *op) {
 
 double dtensor::getMatrixFlops(Operation *op) {
   if (auto opaque = dyn_cast<OpaqueOp>(op))
-    return opaque.getAttentionFlopsAttr()
-               ? opaque.getAttentionFlopsAttr().getValueAsDouble()
-               : 0;
+    return opaque.getAttentionFlops().value_or(0);
   // Most ops are of this kind, and their rules take time to make.
   if (auto structured = dyn_cast<linalg::LinalgOp>(op);
       structured && structured.getNumReductionLoops() == 0)

@@ -38,10 +38,10 @@ static OpaqueOp createCopy(LocalOp &local) {
   copy.removeDimsAttr();
   copy.removeSummedAttr();
   copy.removeWholeAttr();
-  copy.removeBatchAttr();
-  copy.removeTriangularAttr();
+  copy->removeDiscardableAttr(DTensorDialect::kBatchAttr);
+  copy->removeDiscardableAttr(DTensorDialect::kTriangularAttr);
   if (copy.getAttentionFlops() && local.rule.isHeavy)
-    copy.setAttentionFlops(APFloat(local.rule.getFlops(local.split)));
+    copy.setAttentionFlops(local.rule.getFlops(local.split));
   copy.removeDeviceAttr();
   copy.setLayoutsAttr(ArrayAttr::get(mesh.getContext(), layouts));
   return copy;
@@ -119,10 +119,8 @@ struct OpaqueExpander : RuleExpander<OpaqueExpander, OpaqueOp> {
     }
     // Even where a kernel's work is unknown, it is too much to repeat.
     rule.isHeavy = true;
-    FloatAttr flops = op.getAttentionFlopsAttr();
     rule.flopsPerPoint =
-        flops ? flops.getValueAsDouble() / std::max(rule.getNumPoints(), 1.0)
-              : 0;
+        op.getAttentionFlops().value_or(0) / std::max(rule.getNumPoints(), 1.0);
     return rule;
   }
 

@@ -81,7 +81,7 @@ def test_bad_sharding(sharding, message):
         ({"static_argnums": 0}, r"^args\[0\]: a static argument must be hashable"),
         ({"options": "combine=false"}, "^options: expected a dict, got str"),
         ({"options": {"a b": 1}}, "^options: 'a b' is not the name of an option"),
-        ({"options": {"combine": None}}, r"^options\['combine'\]: expected a bool, an int or"),
+        ({"options": {"combine": None}}, r"^options\['combine'\]: expected a bool, a number or"),
         ({"options": {"combine": "true cleanup=false"}}, r"^options\['combine'\]: expected"),
         ({"options": {"no_such_option": True}}, "no-such-option"),
     ],

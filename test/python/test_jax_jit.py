@@ -68,9 +68,9 @@ def assert_runs_its_plan(step, *args):
 @pytest.fixture
 def partitions(monkeypatch):
     """The global programs that have been partitioned."""
-    seen, partition = [], dtensor.jax.planning.partition
+    seen, partition = [], dtensor.compiler.partition
     monkeypatch.setattr(
-        dtensor.jax.planning, "partition", lambda *args: seen.append(args) or partition(*args)
+        dtensor.compiler, "partition", lambda *args: seen.append(args) or partition(*args)
     )
     return seen
 

@@ -164,13 +164,16 @@ LogicalResult DTensorDialect::verifyOperationAttribute(Operation *op,
   if (attr.getName() == kMeshesAttr || attr.getName() == kSplitAttr)
     return expect<ArrayAttr>(emitError, attr, "an array");
   if (attr.getName() == kSearchGapAttr || attr.getName() == kAttentionAttr ||
-      attr.getName() == kMemoryPriceAttr)
+      attr.getName() == kMemoryPriceAttr ||
+      attr.getName() == kAttentionFlopsAttr)
     return expect<FloatAttr>(emitError, attr, "a float");
   if (attr.getName() == kReasonsAttr)
     return areReasons(attr.getValue(), op->getNumOperands())
                ? success()
                : emitError() << attr.getName()
                              << " must hold a #dtensor.reason for each operand";
+  if (attr.getName() == kBatchAttr || attr.getName() == kTriangularAttr)
+    return expect<DenseI64ArrayAttr>(emitError, attr, "an array<i64>");
   if (attr.getName() == kChunkedAttr)
     return expect<DictionaryAttr>(emitError, attr, "a dictionary");
   if (attr.getName() == kProgramAttr)

@@ -88,6 +88,30 @@ static LogicalResult verifyRule(OpaqueOp op, ArrayRef<Type> types) {
   return success();
 }
 
+static std::optional<ArrayRef<int64_t>> getList(Operation *op, StringRef name) {
+  auto list = op->getAttrOfType<DenseI64ArrayAttr>(name);
+  return list ? std::optional(list.asArrayRef()) : std::nullopt;
+}
+
+std::optional<ArrayRef<int64_t>> OpaqueOp::getBatch() {
+  return getList(*this, DTensorDialect::kBatchAttr);
+}
+
+std::optional<ArrayRef<int64_t>> OpaqueOp::getTriangular() {
+  return getList(*this, DTensorDialect::kTriangularAttr);
+}
+
+std::optional<double> OpaqueOp::getAttentionFlops() {
+  auto flops =
+      (*this)->getAttrOfType<FloatAttr>(DTensorDialect::kAttentionFlopsAttr);
+  return flops ? std::optional(flops.getValueAsDouble()) : std::nullopt;
+}
+
+void OpaqueOp::setAttentionFlops(double flops) {
+  (*this)->setDiscardableAttr(DTensorDialect::kAttentionFlopsAttr,
+                              Builder(*this).getF64FloatAttr(flops));
+}
+
 LogicalResult OpaqueOp::verify() {
   if (!getOpName().contains('.'))
     return emitOpError("needs an 'op_name' that starts with its dialect");
@@ -100,10 +124,6 @@ LogicalResult OpaqueOp::verify() {
       llvm::any_of(llvm::concat<const Type>(inputs, getOriginalResults()),
                    llvm::IsaPred<NoneType>))
     return emitOpError("has a token, so it needs 'effect'");
-
-  if (std::optional<APFloat> flops = getAttentionFlops();
-      flops && (!flops->isFinite() || flops->isNegative()))
-    return emitOpError("needs 'attention_flops' that are not negative");
 
   SmallVector<Type> types(getOperandTypes());
   llvm::append_range(types, getResultTypes());

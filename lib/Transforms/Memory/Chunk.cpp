@@ -229,9 +229,8 @@ void Chunker::resize(Operation *op, Cut factor) {
       })
       .Case([&](OpaqueOp opaque) {
         opaque.setFactors(ArrayRef<int64_t>(shrink(*opaque.getFactors())));
-        if (FloatAttr flops = opaque.getAttentionFlopsAttr())
-          opaque.setAttentionFlops(
-              APFloat(flops.getValueAsDouble() / static_cast<double>(count)));
+        if (std::optional<double> flops = opaque.getAttentionFlops())
+          opaque.setAttentionFlops(*flops / static_cast<double>(count));
       })
       .Case([&](linalg::LinalgOp structured) {
         for (auto index : llvm::to_vector(

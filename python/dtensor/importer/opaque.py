@@ -52,8 +52,8 @@ class _Rule:
 
     def attributes(self) -> dict[str, ir.Attribute]:
         tensors = [ir.ArrayAttr.get(list(map(build.i64_array, dims))) for dims in self.dims]
-        lists = {"summed": self.summed, "whole": sorted(self.whole), "batch": self.batch}
-        lists["triangular"] = self.triangular
+        lists = {"summed": self.summed, "whole": sorted(self.whole)}
+        lists |= {"dtensor.batch": self.batch, "dtensor.triangular": self.triangular}
         return {
             "factors": build.i64_array(self.factors),
             "dims": ir.ArrayAttr.get(tensors),
@@ -100,7 +100,7 @@ def wrap(op: ir.Operation) -> Values:
         attributes |= {name: op.attributes[name] for name in _SHARDINGS if name in op.attributes}
         if rule := _rule_of(op, operands, result_types):
             attributes |= rule.attributes()
-        attributes |= attention.attributes_for(op, attention.FLOPS, "attention_flops")
+        attributes |= attention.attributes_for(op, attention.FLOPS, "dtensor.attention_flops")
 
     made = iter(build.create("dtensor.opaque", operands, result_types, **attributes).results)
     results = [tokens.create() if tokens.is_token(each) else next(made) for each in types]

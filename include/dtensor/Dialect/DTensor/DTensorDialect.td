@@ -28,11 +28,18 @@ def DTensor_Dialect : Dialect {
     | `dtensor.associative` | linalg reduction | Its body only combines, and may be applied in any grouping |
     | `dtensor.precision` | linalg product | For each factor `"default"`, `"high"` or `"highest"`, as in StableHLO |
     | `dtensor.algorithm` | linalg contraction | A dictionary with the fields of StableHLO's `dot_algorithm` |
+    | `dtensor.batch` | `dtensor.opaque` | The factors whose elements it treats alike wherever they stand, so that it can run on chunks of them |
+    | `dtensor.attention_flops` | `dtensor.opaque` | It is a fused kernel for attention, and does this much matrix work |
+    | `dtensor.triangular` | `dtensor.opaque` | The factors along which that work grows, as it does along causal queries |
     | `dtensor.group` | `dtensor.layout` | A number. The ops of a function that share it get one layout, and must state the same layout for one shape |
     | `dtensor.split` | op | From the solver: the axes of each factor of its rule |
     | `dtensor.repeat` | `all_gather` | A number that keeps CSE from merging it with its first run |
+    | `dtensor.attention` | loop | It computes attention in blocks. The share of its products that a fused kernel would do in its place, or 0 if none could |
+    | `dtensor.chunked` | loop | From chunking: each trip takes a chunk. A dictionary with the `argument` and the `dim` that it cuts, if it cuts an argument |
+    | `dtensor.recomputed` | op | From recomputation: it repeats an earlier op, so it is not repeated again and its work does not count toward utilization |
     | `dtensor.reasons` | collective, `send_block` | A `#dtensor.reason` for each operand. It prints last, after `because` |
     | `dtensor.search_gap` | function | From the solver: the bytes that its search could not rule out saving, in its own model |
+    | `dtensor.memory_price` | function | From the choice of a plan by time: the `memory-price` at which it was solved. The report gives it, so that the plan can be made again |
     | `dtensor.per_device` | function | It is a per-device program |
     | `dtensor.program` | function | The name that it shares with the functions, on other meshes, that run with it |
     | `dtensor.checked` | function | The loops and branches round its transfers were checked before it was expanded |
@@ -64,6 +71,9 @@ def DTensor_Dialect : Dialect {
     static constexpr StringLiteral kSplitAttr = "dtensor.split";
     static constexpr StringLiteral kRepeatAttr = "dtensor.repeat";
     static constexpr StringLiteral kAttentionAttr = "dtensor.attention";
+    static constexpr StringLiteral kAttentionFlopsAttr = "dtensor.attention_flops";
+    static constexpr StringLiteral kBatchAttr = "dtensor.batch";
+    static constexpr StringLiteral kTriangularAttr = "dtensor.triangular";
     static constexpr StringLiteral kChunkedAttr = "dtensor.chunked";
     static constexpr StringLiteral kRecomputedAttr = "dtensor.recomputed";
     static constexpr StringLiteral kMemoryPriceAttr = "dtensor.memory_price";

@@ -29,9 +29,6 @@ def DTensor_OpaqueOp : DTensor_Op<"opaque", [
     | `dims` | For each operand and then each result, the factors of each dim, major first |
     | `summed` | The factors whose parts add up, in the results that lack them |
     | `whole` | The factors that cannot be split. Nor can any other that a result lacks |
-    | `batch` | The factors whose elements it treats alike wherever they stand, so that it can run on chunks of them |
-    | `attention_flops` | It is a fused kernel for attention, and does this much matrix work |
-    | `triangular` | The factors along which that work grows, as it does along causal queries |
     | `effect` | It has a side effect, so it is neither dropped nor reordered |
     | `device` | Only the device at this position runs it, and broadcasts the results |
     | `layouts` | From expansion: the layout of each operand and result |
@@ -65,10 +62,7 @@ def DTensor_OpaqueOp : DTensor_Op<"opaque", [
     OptionalAttr<DenseI64ArrayAttr>:$whole,
     UnitAttr:$effect,
     OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$device,
-    OptionalAttr<DTensor_LayoutListAttr>:$layouts,
-    OptionalAttr<DenseI64ArrayAttr>:$batch,
-    OptionalAttr<F64Attr>:$attention_flops,
-    OptionalAttr<DenseI64ArrayAttr>:$triangular);
+    OptionalAttr<DTensor_LayoutListAttr>:$layouts);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let assemblyFormat = [{
     $callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)
@@ -79,6 +73,13 @@ def DTensor_OpaqueOp : DTensor_Op<"opaque", [
 
     /// The results of `op_type`, or the members of that tuple.
     ArrayRef<Type> getOriginalResults();
+
+    /// What `dtensor.batch`, `dtensor.triangular` and `dtensor.attention_flops`
+    /// say. They are no properties, as stored bytecode has a fixed list of those.
+    std::optional<ArrayRef<int64_t>> getBatch();
+    std::optional<ArrayRef<int64_t>> getTriangular();
+    std::optional<double> getAttentionFlops();
+    void setAttentionFlops(double flops);
   }];
 }
 
