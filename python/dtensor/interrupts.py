@@ -31,8 +31,8 @@ def interruptibly(work: Callable[[], _T]) -> _T:
             outcome.set_exception(error)
 
     worker = threading.Thread(target=run, name="dtensor compiler", daemon=True)
-    worker.start()
     try:
+        worker.start()
         outcome.exception()
     except BaseException:
         stop.set()
@@ -46,5 +46,5 @@ def interruptibly(work: Callable[[], _T]) -> _T:
 def _wait_for_abandoned_work() -> None:
     """An exit destroys LLVM's globals under a running thread, unless it is by the signal itself."""
     if not isinstance(getattr(sys, "last_value", None), KeyboardInterrupt):
-        for worker in _abandoned:
+        for worker in filter(threading.Thread.is_alive, _abandoned):
             worker.join()

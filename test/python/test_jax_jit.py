@@ -353,8 +353,9 @@ def test_only_the_outermost_jit_partitions(partitions):
     assert_holds(jit(jax.grad(inner))(X), 2 * X, on("y"))
     assert len(partitions) == 1
     assert_array_equal(jax.jit(inner)(X), np.sum(X * X))
-    assert_array_equal(dtensor.jit(inner, mesh=MESH)(X), np.sum(X * X))
     assert len(partitions) == 1
+    assert_array_equal(dtensor.jit(inner, mesh=MESH)(X), np.sum(X * X))
+    assert len(partitions) == 2
 
     ours = dtensor.jit(double, mesh=MESH, out_shardings=P(None, "y"))
     with jax.set_mesh(MESH):
@@ -425,3 +426,21 @@ def test_xla_knows_the_source_line_and_the_scope_of_an_op():
     assert 'op_name="jit(model)/attention/tanh"' in text
     assert __file__ in text
     assert f" line={model.__code__.co_firstlineno + 2} " in text
+
+
+def test_an_all_to_all_of_transposed_pieces_compiles_on_the_cpu():
+    def join(a, b):
+        return jnp.concatenate([a.transpose(1, 0, 2), b], 2)
+
+    def exchange(a, b):
+        return jax.lax.all_to_all(join(a, b), "x", 2, 0, tiled=True)
+
+    a = np.arange(16**3, dtype=np.float32).reshape(16, 16, 16)
+    specs = {"in_specs": (P(None, "x"), P("x")), "out_specs": P(None, None, "x")}
+    assert_array_equal(jit(jax.shard_map(exchange, mesh=MESH, **specs))(a, -a), join(a, -a))
+
+
+def test_a_plan_that_ignores_an_abstract_mesh_says_so():
+    ignored = pytest.warns(dtensor.CompileWarning, match="this plan is for one device")
+    with jax.sharding.use_abstract_mesh(MESH.abstract_mesh), ignored:
+        jit(double).plan(jax.ShapeDtypeStruct((8,), jnp.float32))

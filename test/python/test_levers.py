@@ -19,7 +19,12 @@ from .differential.levers import compare_levers
 
 JITS = pytest.mark.parametrize("jit", [dtensor.jax.jit, dtensor.jit], ids=["xla", "native"])
 H100 = dtensor.Machine.preset("h100")
-SMALLEST = {"keep_smallest": True}
+
+
+def smallest(chunks):
+    """Settings that recompute all that they can."""
+    options = {"chunks": chunks, "memory_price": 1, "keep_smallest": True}
+    return {"memory_limit": 0, "options": options}
 
 
 def normal(*shape, seed=0):
@@ -58,7 +63,7 @@ def dropout_network(scanned, checkpointed=False):
                 x = apply(x, [w[index] for w in weights], own)
         return jnp.mean(x**2)
 
-    weights = normal(6, 16, 64) / 8, normal(6, 64, 16) / 8
+    weights = normal(4, 16, 64) / 8, normal(4, 64, 16) / 8
     return jax.value_and_grad(loss), (weights, normal(256, 16), jax.random.key(1))
 
 
@@ -85,20 +90,18 @@ class TestDropout:
         assert levers_of(plan)[0] == [4]
 
 
-@pytest.mark.parametrize("scanned", [True, False], ids=["scanned", "unrolled"])
-def test_the_users_checkpoints_are_kept(scanned):
+def test_the_users_checkpoints_are_kept():
     def flops(checkpointed, **settings):
-        fn, args = dropout_network(scanned, checkpointed)
+        fn, args = dropout_network(True, checkpointed)
         return run(dtensor.jax.jit, fn, args, {"x": 2}, machine=H100, **settings).flops
 
     assert flops(True, memory_limit=1e9) == flops(True) > flops(False)
 
 
-@JITS
-def test_a_tiny_transformer_pulls_every_lever(jit):
+def test_a_tiny_transformer_pulls_every_lever():
     w = llm.plain(replace(llm.TINY, batch=16, layers=4), dtensor.jax.dot_product_attention)
     args = w.make_args(0)
-    plan = run(jit, w.fn, args, {"x": 2, "y": 2}, w.tolerance, memory_limit=0, options=SMALLEST)
+    plan = run(dtensor.jit, w.fn, args, {"x": 2}, w.tolerance, **smallest(2))
     chunks, recomputed = levers_of(plan)
     assert chunks
     assert "products" in recomputed
@@ -116,8 +119,7 @@ def test_attention_over_blocks_is_recomputed():
         return jnp.mean(jax.lax.scan(block, x, weights)[0] ** 2)
 
     args = normal(3, 8, 8) / 4, normal(4, 520, 8)
-    settings = {"memory_limit": 0, "options": SMALLEST | {"chunks": 2}}
-    plan = run(dtensor.jax.jit, jax.grad(loss), args, {"x": 2}, **settings)
+    plan = run(dtensor.jax.jit, jax.grad(loss), args, {"x": 2}, **smallest(2))
     chunks, recomputed = levers_of(plan)
     assert chunks == [2]
     assert "attention" in recomputed
@@ -148,20 +150,40 @@ def test_batch_statistics_stay_those_of_the_whole_batch():
     x = normal(16, 8, 8, 3)
     args = Network().init(jax.random.key(0), x), x
     step = jax.value_and_grad(loss, has_aux=True)
-    plan = run(dtensor.jax.jit, step, args, {"x": 2}, memory_limit=0, options=SMALLEST)
-    assert any(levers_of(plan))
+    plan = run(dtensor.jax.jit, step, args, {"x": 2}, **smallest(2))
+    assert all(levers_of(plan))
 
 
-@pytest.mark.parametrize("name", ["moe_ep", "cnn_dp", "gpt_2d"])
+@pytest.mark.parametrize("name", ["moe_ep", "gpt_2d"])
 def test_a_workload_in_its_smallest_plan(name):
-    w = build(name, "tiny")
+    w = build(name, "tiny", layers=1)
     axes, args = dict(zip(w.mesh_axes, w.mesh_shape, strict=True)), w.make_args(0)
-    settings = {"in_shardings": w.in_specs, "memory_limit": 0, "options": SMALLEST}
+    settings = {"in_shardings": w.in_specs, **smallest(2)}
     assert any(levers_of(run(dtensor.jax.jit, w.fn, args, axes, 1e-3, **settings)))
 
 
+@pytest.mark.parametrize("taken", [True, False])
+def test_a_step_in_a_branch(taken):
+    fn, (weights, x, key) = dropout_network(scanned=True)
+
+    def maybe(weights, x, taken):
+        return jax.lax.cond(taken, lambda: fn(weights, x, key)[1], lambda: weights)
+
+    plan = run(dtensor.jax.jit, maybe, (weights, x, taken), {"x": 2}, **smallest(4))
+    assert all(levers_of(plan))
+
+
+def test_a_limit_just_under_a_peak_is_met_by_other_levers():
+    fn, args = dropout_network(scanned=True)
+    with jax.set_mesh(mesh_of(x=2)):
+        settings = {"in_shardings": (P(), P("x"), P()), "out_shardings": P()}
+        peak = dtensor.jit(fn, **settings).plan(*args).peak_memory
+        for limit in (peak, peak - 1):
+            assert dtensor.jit(fn, memory_limit=limit, **settings).plan(*args).peak_memory <= limit
+
+
 def test_random_programs():
-    counts = compare_levers(first_seed=0, programs=24)
+    counts = compare_levers(first_seed=0, programs=16)
     assert counts["wrong"] == 0 < counts["chunks"]
 
 

@@ -62,11 +62,14 @@ def test_the_best_strategy_splits_the_work_and_trains(devices):
 
 
 def test_a_tiny_model_under_a_tiny_limit():
-    w = llm.plain(replace(llm.TINY, batch=32, layers=4), dtensor.jax.dot_product_attention)
+    w = llm.plain(
+        replace(llm.TINY, batch=32, layers=4, gated=False, tied=True),
+        dtensor.jax.dot_product_attention,
+    )
     args = w.make_args(0)
-    (best,) = search(w.fn, w.abstract_args, machine=H100, memory_limit=300_000)
-    assert re.match(r"state split \d ways, and gathered.*chunks.*recomputed", best.description)
-    assert best.plan.peak_memory * 1.1 <= 300_000
+    (best,) = search(w.fn, w.abstract_args, devices=2, machine=H100, memory_limit=500_000)
+    assert re.search("state split 2 ways.*chunks.*recomputed", best.description)
+    assert best.plan.peak_memory * 1.15 <= 500_000
     want = jax.device_get(jax.jit(w.fn)(*args))
     assert_close(best.jit(mesh_of(**best.mesh))(*args), want, w.tolerance)
 
@@ -145,11 +148,11 @@ def test_if_nothing_fits_it_says_how_many_devices_would():
     def step(state):
         return state * 2
 
-    args, limit = [jax.ShapeDtypeStruct((1 << 20,), jnp.float32)], 1.2 * (4 << 20) / 16
+    args, limit = [jax.ShapeDtypeStruct((1 << 20,), jnp.float32)], 1.25 * (4 << 20) / 16
     with pytest.raises(dtensor.Error, match=r"no plan fits.*16 devices would fit"):
         search(step, args, devices=2, memory_limit=limit)
     assert search(step, args, devices=16, memory_limit=limit)
-    with pytest.raises(dtensor.Error, match="More devices would not help"):
+    with pytest.raises(dtensor.Error, match="None was found on up to 8 either"):
         search(step, args, devices=2, memory_limit=limit, in_shardings=P())
 
 

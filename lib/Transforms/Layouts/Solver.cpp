@@ -44,8 +44,10 @@ double Solver::getCost(const Variable &variable, unsigned number) const {
   double growth =
       std::max({0.0, choice.bytes - first.bytes,
                 kOperandShare * (choice.operandBytes - first.operandBytes)});
-  double bytes = options.growthPrice * growth +
-                 options.memoryPrice * choice.bytes +
+  // Where an op is free to take any split, it could shrink its result by
+  // gathering a larger operand.
+  double held = choice.bytes + (model.isTimed() ? choice.operandBytes : 0);
+  double bytes = options.growthPrice * growth + options.memoryPrice * held +
                  (number == variable.current ? 0 : kChangeCost);
   double traffic = model.getTrafficCost(variable.trafficShare *
                                         (choice.bytes + choice.operandBytes));

@@ -22,6 +22,7 @@
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Support/Debug.h"
+#include "dtensor/Utils/Tensors.h"
 
 #include "llvm/Support/InterleavedRange.h"
 
@@ -105,7 +106,8 @@ Chooser::Plans Chooser::finishAll(ArrayRef<PlanSettings> all,
   for (const PlanSettings &settings : all)
     search.buildPlan(pipelines.emplace_back(ModuleOp::getOperationName()),
                      settings);
-  Plans plans = Plan::create(getModule(), functions, timer, pipelines, runPipeline);
+  Plans plans =
+      Plan::create(getModule(), functions, timer, pipelines, runPipeline);
   numPlans += plans.size();
   for (auto [plan, settings] : llvm::zip(plans, all))
     DTENSOR_DEBUG(Plans) << "solve=" << settings.solves
@@ -270,16 +272,27 @@ LogicalResult Chooser::refuse(int64_t peakBytes) const {
       << "no plan fits the memory limit of " << format(*search.memoryLimit)
       << " bytes; the smallest peak found is " << format(peakBytes) << " bytes";
   if (search.memoryMargin != 0)
-    error << ", with a margin of " << std::lround(100 * search.memoryMargin)
-          << "%";
+    error << ", which includes a margin of "
+          << std::lround(100 * search.memoryMargin) << "%";
   const MemoryProfile &worst = *llvm::max_element(
       smallest->memory.stages, [](const auto &lhs, const auto &rhs) {
         return lhs.peakBytes < rhs.peakBytes;
       });
-  for (auto [value, bytes, isBoundary] : worst.largest)
-    error.attachNote(value.getLoc())
-        << "live at the peak: " << format(bytes) << " bytes of "
-        << (isBoundary ? "an argument or a result, " : "") << value.getType();
+  for (auto [value, bytes, isBoundary] : worst.largest) {
+    // An argument of a traced function has a name, and no line.
+    auto name = dyn_cast<NameLoc>(value.getLoc());
+    bool hasOnlyName = name && isa<UnknownLoc>(name.getChildLoc());
+    Diagnostic &note = error.attachNote(
+        hasOnlyName ? smallest->largest->getLoc() : value.getLoc());
+    note << "live at the peak: " << format(bytes) << " bytes of ";
+    if (hasOnlyName)
+      note << name.getName().getValue() << ", ";
+    else if (isBoundary)
+      note << "an argument or a result, ";
+    else if (static_cast<double>(bytes) > 2 * getTensorBytes(value.getType()))
+      note << "scratch space, to make ";
+    note << value.getType();
+  }
   return error;
 }
 
@@ -325,11 +338,11 @@ LogicalResult Chooser::run() {
     Plan &plan = cheapest ? *cheapest : *smallest;
     int64_t peakBytes = confirmPeak(plan);
     if (peakBytes <= *search.memoryLimit ||
-        (search.keepsSmallest && &plan == smallest.get())) {
+        (search.keepsSmallest && !cheapest)) {
       cheapest = cheapest ? cheapest : smallest;
       break;
     }
-    if (&plan == smallest.get())
+    if (!cheapest)
       return refuse(peakBytes);
     limit = std::min(*limit, plan.memory.peakBytes) -
             (peakBytes - *search.memoryLimit);

@@ -513,7 +513,7 @@ ChunkRegion::findBest(func::FuncOp function, int64_t count,
           type && type.hasStaticShape() && !isBlank(result) &&
           !finder.fusion.isFused(op))
         seeds.emplace(getTensorBytes(type), result);
-    return isa<scf::ForOp>(op) ? WalkResult::advance() : WalkResult::skip();
+    return isLoopOrBranch(op) ? WalkResult::advance() : WalkResult::skip();
   });
 
   std::optional<ChunkRegion> best;

@@ -20,8 +20,8 @@ static constexpr double kSolverShares[] = {1.0 / 32, 1.0 / 4, 2, 32};
 /// The range in which that of recomputing is bisected, and how often.
 static constexpr double kLeastShare = 1.0 / 1024, kMostShare = 64;
 static constexpr unsigned kNumBisections = 6;
-/// The counts of chunks of a second dim, for when the first is not enough.
-static constexpr int64_t kInnerCounts[] = {4, 16};
+/// The counts of chunks of other dims, for when the first is not enough.
+static constexpr int64_t kOtherCounts[] = {4, 32};
 /// The most chunks of the first.
 static constexpr int64_t kMaxCount = 4096;
 
@@ -98,8 +98,12 @@ LogicalResult LeverSearch::run(ArrayRef<func::FuncOp> functions,
   while (start > 0 && static_cast<double>(counts[start - 1]) >= 2 * excess)
     --start;
 
-  double unit = plain.roughSeconds * machine.getBestBandwidth() /
-                static_cast<double>(std::max<int64_t>(limit, 1));
+  // With no machine the solver counts bytes, and a share is then a price
+  // itself.
+  double unit = search.machine.empty()
+                    ? 1
+                    : plain.roughSeconds * machine.getBestBandwidth() /
+                          static_cast<double>(std::max<int64_t>(limit, 1));
   bool hasFailed = false;
   // Until a plan fits, to hold less is progress.
   auto improves = [&](ArrayRef<int64_t> chunks, double price) {
@@ -112,7 +116,7 @@ LogicalResult LeverSearch::run(ArrayRef<func::FuncOp> functions,
   for (double share : kSolverShares) {
     if (improves(counts[start], share * unit))
       price = share * unit;
-    else if (fastest)
+    else if (fastest || share > 1)
       break;
     // A dearer price could at best save the time that recomputing takes.
     if (!search.solves ||
@@ -129,8 +133,11 @@ LogicalResult LeverSearch::run(ArrayRef<func::FuncOp> functions,
   // Where a region is small, any count of chunks can be worse than none.
   if ((best > 1 || !fastest) && start != 0 && improves(counts[0], price))
     best = 0;
-  for (int64_t inner : kInnerCounts)
-    if (!fastest && best != 0)
-      improves({counts[best], inner}, price);
+  for (int64_t other : kOtherCounts) {
+    if (!fastest && best == 0)
+      improves(other, price);
+    else if (!fastest)
+      improves({counts[best], other}, price);
+  }
   return failure(hasFailed);
 }

@@ -16,6 +16,7 @@
 #include "dtensor/Analysis/Fusion.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Transforms/Passes.h"
+#include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -189,11 +190,12 @@ struct RecomputePass : dtensor::impl::RecomputeBase<RecomputePass> {
     recomputeStacks(function, ResidualChooser(function, *parsed, price));
     eraseDeadOps(function);
 
-    // An outermost loop may run over microbatches, each with its own turn.
+    // An outermost loop or branch may hold a whole step, with its own turn.
     SmallVector<Block *> blocks{&function.front()};
-    for (auto loop : function.getOps<scf::ForOp>())
-      if (!loop->hasAttr(DTensorDialect::kAttentionAttr))
-        blocks.push_back(loop.getBody());
+    for (Operation &op : function.front())
+      if (isLoopOrBranch(&op) && !op.hasAttr(DTensorDialect::kAttentionAttr))
+        for (Region &region : op.getRegions())
+          llvm::append_range(blocks, llvm::make_pointer_range(region));
     ResidualChooser chooser(function, *parsed, price);
     Fusion fusion(function);
     for (Block *block : llvm::reverse(blocks))

@@ -12,7 +12,7 @@ from dtensor.machine import Machine
 
 Options: TypeAlias = Mapping[str, bool | float | str]
 
-XLA_MEMORY_MARGIN = 0.1
+XLA_MEMORY_MARGIN = 0.15
 """The share that is added to a predicted peak before it is held to a limit, where XLA assigns the
 buffers. `./dev bench search` compares the two."""
 

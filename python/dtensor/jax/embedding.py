@@ -26,7 +26,8 @@ def embed(
     """
     module, program = context.module_context, ir.Module.parse(plan.stablehlo)
     if "cpu" in module.platforms:  # XLA has no ragged product there.
-        apply_rewrites(program.operation, {ragged.NAME: ragged.expand})
+        rewrites = {ragged.NAME: ragged.expand, "stablehlo.all_to_all": _shield_operand}
+        apply_rewrites(program.operation, rewrites)
     if "cuda" in module.platforms and plan._report["opaque"]:
         attention.refit_cudnn(program.operation)
     name = mlir.merge_mlir_modules(module.module, "dtensor", program, module.symbol_table)
@@ -44,6 +45,13 @@ def embed(
     if effects:
         context.set_tokens_out(mlir.TokenSet(dict(zip(effects, tokens, strict=True))))
     return results
+
+
+def _shield_operand(op: ir.Operation) -> None:
+    """XLA's CPU compiler fails on an all-to-all if it can see the transposes behind its pieces."""
+    op.operands[0] = build.value(
+        "stablehlo.optimization_barrier", [op.operands[0]], op.operands[0].type
+    )
 
 
 def _map(callee: Any, operands: Sequence[Value], plan: Plan, mesh: Mesh) -> list[Value]:

@@ -8,6 +8,7 @@ from typing import Any, overload
 import jax
 from jax.stages import Lowered, Traced
 
+from dtensor.diagnostics import CompileWarning, warn_caller
 from dtensor.frontend.jax_internals import at_top_level, lower_for_any_devices
 from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.jax.primitive import partitioned, plan_of
@@ -43,7 +44,15 @@ class Step:
 
         Nothing is compiled, so the mesh may be abstract.
         """
-        return plan_of(lower_for_any_devices(self.trace(*args, **kwargs)))
+        plan = plan_of(lower_for_any_devices(self.trace(*args, **kwargs)))
+        if jax.sharding.get_abstract_mesh().size > 1 and not any(plan._report["meshes"]):
+            warn_caller(
+                CompileWarning(
+                    "this plan is for one device, since JAX ignores an abstract mesh that no "
+                    "sharding names; give an argument or a result a NamedSharding on it"
+                )
+            )
+        return plan
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Traced:
         """Returns JAX's own `Traced`. Lowering it partitions."""

@@ -102,6 +102,6 @@ def _annotations(plan: Plan) -> list[str]:
         lines.append(f"  {saved:>8}  {cost.layout} of {cost.label}{memory}")
     if failed := sum(cost.saving is None for cost in costs):
         lines.append(f"For {failed:,} of {len(costs):,} annotations, no plan was found without it.")
-    elif not dear:
+    elif costs and not dear:
         lines.append("No annotation is predicted to save time if it alone were left open.")
     return lines

@@ -47,7 +47,7 @@ class Strategy:
             raise Error("this strategy was found for a file, and has no function to run")
         sizes = getattr(mesh, "axis_sizes", None)
         if sizes != tuple(self.mesh.values()):
-            given = f"{dict(mesh.shape)}" if sizes is not None else repr(mesh)
+            given = f"a {type(mesh).__name__}" if sizes is None else dict(mesh.shape)
             raise Error(f"mesh: expected a JAX mesh of the shape {self.mesh}, got {given}")
         return self._builder(mesh)
 
@@ -117,9 +117,10 @@ class Strategies(Sequence[Strategy]):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         header, *table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
         limit = "" if self._memory_limit is None else f" within {size(self._memory_limit)}"
+        count = len(self) + len(self._others)
+        tried = f"The best of {count} meshes" if count > 1 else "The only mesh"
         lines = [
-            f"The best of {len(self) + len(self._others)} meshes{limit}, as predicted for each "
-            f"{self._machine.name or 'device'} and call:",
+            f"{tried}{limit}, as predicted for each {self._machine.name or 'device'} and call:",
             header,
         ]
         for row, each in zip(table, self, strict=True):

@@ -19,8 +19,8 @@ from dtensor.searching.words import describe
 
 _AXIS_HANDICAP = 0.001
 """Of two meshes that are this close, the one with fewer axes comes first."""
-_LEAST_GAIN = 0.05
-"""Twice the devices must hold less by this share, or no more are tried."""
+_LEAST_GAIN, _MOST_MISSES = 0.05, 2
+"""The devices are doubled until that has failed so many times in a row to save this share."""
 _SHAPES_FOR_MORE = 2
 """How many shapes are tried for each larger count of devices."""
 
@@ -153,14 +153,13 @@ def _refusal(planner: Planner, axes: Axes, cluster: Cluster, peak: int, progress
     )
     if axes.are_fixed:
         return f"{text}. The mesh is pinned, so no more devices were tried"
-    devices = cluster.devices
-    while 2 * devices <= limits().devices:
+    devices, misses = cluster.devices, 0
+    while 2 * devices <= limits().devices and misses < _MOST_MISSES:
         devices *= 2
         more = _estimates(planner, axes, devices, cluster, progress, [], _SHAPES_FOR_MORE)
         best = min(more, key=lambda each: each.rank, default=None)
         if best is not None and best.fits:
             return f"{text}. {devices:,} devices would fit, as {label_of(best.shape)}"
-        if best is None or best.plan.peak_memory > (1 - _LEAST_GAIN) * peak:
-            break
-        peak = best.plan.peak_memory
-    return f"{text}. More devices would not help: on {devices:,} it is still about {size(peak)}"
+        least = peak if best is None else min(peak, best.plan.peak_memory)
+        peak, misses = least, misses + 1 if least > (1 - _LEAST_GAIN) * peak else 0
+    return f"{text}. None was found on up to {devices:,} either, where the least is {size(peak)}"

@@ -16,6 +16,7 @@ _Ways = tuple[int, int]
 """Into how many parts something is split across hosts, and inside one."""
 
 _MAX_ARGUMENTS = 3
+_WHOLE = "whole on every device"
 _ROOT = re.compile(r"(?:args|kwargs)\[[^\]]*\]|[^\[.]*")
 _COLLECTIVES = {
     "all_gather": "gathers of activations",
@@ -49,6 +50,8 @@ class _Words:
         names: dict[str, list[str]] = defaultdict(list)
         for name in sorted(trees, key=lambda name: -sum(map(_elements, trees[name]))):
             names[self._split_of(trees[name])].append(name)
+        if list(names) == [_WHOLE] and self._plan.collectives:
+            yield "the work split among the devices"
         for split, alike in list(names.items())[:_MAX_ARGUMENTS]:
             if len(alike) > _MAX_ARGUMENTS:
                 alike[_MAX_ARGUMENTS - 1 :] = [f"{len(alike) - _MAX_ARGUMENTS + 1:,} more"]
@@ -94,7 +97,7 @@ class _Words:
             shares[self._ways(dims)] += _elements(tensor)
         ways = shares.most_common(1)[0][0]
         if ways == (1, 1):
-            return "whole on every device"
+            return _WHOLE
         text = f"split {self._say(ways)}"
         if len(tensors) == 1:
             used = [str(i) for i, dim in enumerate(tensors[0]["layout"]["dims"]) if dim]
