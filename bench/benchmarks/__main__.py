@@ -9,6 +9,7 @@ from . import (
     collectives,
     compiling,
     dispatch,
+    growth,
     h100,
     machine,
     memory,
@@ -64,6 +65,7 @@ def main() -> None:
         pipeline.run()
     if "scaling" in sections:
         scaling.run()
+        growth.run()
     if "plans" in sections:
         plans.run(names or list(REGISTRY))
     if "h100" in sections:

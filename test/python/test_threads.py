@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -137,3 +138,12 @@ def test_a_step_runs_in_a_forked_process():
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_the_signatures_of_a_step_share_their_threads():
+    step = dtensor.jit(lambda x: x + 1, mesh={"x": 6}, in_shardings=P("x"))
+    step(np.zeros(6, np.float32))
+    before = len(list(Path("/proc/self/task").iterdir()))
+    for size in (12, 18, 24):
+        np.testing.assert_array_equal(step(np.zeros(size, np.float32)), 1)
+    assert len(list(Path("/proc/self/task").iterdir())) < before + 5
