@@ -13,6 +13,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -114,6 +115,22 @@ extractKernels(NativeCode &code, const CodeOptions &options) {
       .CreateGlobalString(code.ptx, "ptx", 0, &module);
 }
 
+/// LLVM schedules a block in time quadratic in its accesses to memory, of which
+/// each small copy makes several. Only a function that calls kernels has so
+/// many copies, and it gains nothing from scheduling.
+static void skipLongBlocks(llvm::Module &module) {
+  constexpr ptrdiff_t kMostCopies = 128;
+  for (llvm::Function &function : module) {
+    if (llvm::any_of(function, [](llvm::BasicBlock &block) {
+          return llvm::count_if(block, llvm::IsaPred<llvm::MemCpyInst>) >
+                 kMostCopies;
+        })) {
+      function.addFnAttr(llvm::Attribute::NoInline);
+      function.addFnAttr(llvm::Attribute::OptimizeNone);
+    }
+  }
+}
+
 llvm::Expected<NativeCode> NativeCode::create(ModuleOp source,
                                               ArrayRef<std::string> stages,
                                               const CodeOptions &options) {
@@ -148,6 +165,7 @@ llvm::Expected<NativeCode> NativeCode::create(ModuleOp source,
     code.machine.setCodeGenOptLevel(llvm::CodeGenOptLevel::None);
   else
     optimize(module, **machine);
+  skipLongBlocks(module);
   return code;
 }
 

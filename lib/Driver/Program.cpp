@@ -177,6 +177,8 @@ FailureOr<SmallVector<func::FuncOp>> Program::findFunctions(ModuleOp module,
   for (auto function : module.getOps<func::FuncOp>())
     if (getProgramName(function) == entry)
       return getProgram(function);
+  if (entries.empty())
+    return module.emitError("the program has no public function");
   return module.emitError()
          << "there is no function '" << entry
          << "' to run; the public functions are: " << entries;

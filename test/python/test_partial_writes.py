@@ -1,5 +1,6 @@
 """Ops of `linalg` and `tensor` that touch only some elements, against NumPy."""
 
+import jax
 import numpy as np
 import pytest
 from jax.sharding import PartitionSpec as P
@@ -156,3 +157,17 @@ def test_a_stencil_does_not_read_what_it_has_just_written():
     )
     for back_end, got in on_both_back_ends(step, x).items():
         np.testing.assert_array_equal(got, want, back_end)
+
+
+def test_a_long_chain_of_updates_leaves_its_earlier_links_as_they_were():
+    def update(x):
+        links = []
+        for i in range(40):
+            x = x.at[:, i % 8].set(x[:, (3 * i + 1) % 8] + i)
+            links.append(x)
+        return x, links[14], links[15], links[16] * 2, links[31][:, :2]
+
+    x = np.arange(32, dtype=np.float32).reshape(4, 8)
+    got = dtensor.jit(update, mesh={"x": 2}, in_shardings=P("x"), donate_argnums=0)(x)
+    for ours, theirs in zip(got, jax.jit(update)(x), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
