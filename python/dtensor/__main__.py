@@ -27,7 +27,7 @@ from dtensor_tools import find_installed
 _STANDARD_STREAM = "-"
 _HLO = r"(?:stablehlo|vhlo|chlo|mhlo|sdy)\."
 # Comments and strings match too, so that what is in them does not.
-_HLO_NAME = re.compile(rf'//.*|("{_HLO}\w+"\s*[(=]|\b{_HLO})|"(?:[^"\\]|\\.)*"')
+_HLO_NAME = re.compile(rf'//[^\n\r]*|("{_HLO}\w+"\s*[(=]|\b{_HLO})|"(?:[^"\\]|\\.)*"')
 # Bytecode holds the name of a dialect as a string of its own.
 _HLO_DIALECT = re.compile(rb"(?:stablehlo|vhlo|chlo|mhlo|sdy)\0")
 
@@ -109,12 +109,12 @@ def _run_report(options: argparse.Namespace) -> None:
     _check_outputs(options)
     source, name = _read(options.file), _input_name(options)
     mlir: str | bytes
-    if _is_stablehlo(source, name):
+    if _is_stablehlo(source):
         mlir = _imported(source, options)
     elif options.mesh is not None:
         raise Error(f"--mesh: error: {name} is not StableHLO, and keeps its own meshes")
     else:
-        mlir = _as_program(source, name)
+        mlir = _as_program(source)
     machine = None if options.machine is None else _machine(options.machine)
     text = f"{PipelineOptions(None, None, None, machine).text} {options.partition_options}".strip()
     _show(Plan(partition(mlir, text, name), options=text), options)
@@ -126,10 +126,10 @@ def _run_search(options: argparse.Namespace) -> None:
     mesh = None if options.mesh is None else _parse_axes(options.mesh, needs_sizes=False)
     source, name = _read(options.file), _input_name(options)
     mlir: str | bytes
-    if _is_stablehlo(source, name):
+    if _is_stablehlo(source):
         mlir = import_stablehlo(source, filename=name, for_xla=True).mlir
     else:
-        mlir = _as_program(source, name)
+        mlir = _as_program(source)
     found = search_program(mlir, name, settings, mesh, options.partition_options, options.top)
     _show(found, options)
 
@@ -158,14 +158,14 @@ def _as_text(result: Plan | Strategies) -> str:
     return plan_text(result, at_any_cost=True) if isinstance(result, Plan) else str(result)
 
 
-def _as_program(source: bytes, name: str) -> str | bytes:
-    return source if source.startswith(BYTECODE_MAGIC) else decode(source, name)
+def _as_program(source: bytes) -> str | bytes:
+    return source if source.startswith(BYTECODE_MAGIC) else decode(source)
 
 
-def _is_stablehlo(source: bytes, name: str) -> bool:
+def _is_stablehlo(source: bytes) -> bool:
     if source.startswith(BYTECODE_MAGIC):
         return b"dtensor\0" not in source or _HLO_DIALECT.search(source) is not None
-    return any(match[1] for match in _HLO_NAME.finditer(decode(source, name)))
+    return any(match[1] for match in _HLO_NAME.finditer(decode(source)))
 
 
 def _imported(source: bytes, options: argparse.Namespace) -> str:

@@ -118,7 +118,7 @@ def test_the_command_reports_on_many_source_lines_briefly(tmp_path, capfd):
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [
-        (b"\xff\x00 junk", [], "in.mlir: error: neither UTF-8 text nor MLIR bytecode"),
+        (b"\xff\x00 junk", [], "in.mlir:1:1: error: unexpected character"),
         (EXAMPLE.read_bytes(), ["--partition-options", "max-bytes=1"], "more than the 1 allowed"),
         (EXAMPLE.read_bytes(), ["--mesh", "x=2"], "is not StableHLO"),
         (EXAMPLE.read_bytes(), ["--html", "no/plan.html"], "cannot write"),

@@ -69,6 +69,7 @@ FORMS = {
     "plain": str.encode,
     "mark": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "powershell": lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "latin-1-comment": lambda text: "// Größe\n".encode("latin-1") + text.encode(),
@@ -141,6 +142,12 @@ class TestPrograms:
     def test_from_stablehlo(self, form):
         (got,) = dtensor.from_stablehlo(FORMS[form](STABLEHLO))(A, B)
         np.testing.assert_array_equal(got, A - B)
+
+    @pytest.mark.parametrize("command", ["import", "report"])
+    def test_a_name_in_a_legacy_encoding_is_refused_at_its_line(self, command, capfd):
+        Path("in.mlir").write_bytes('\nsdy.mesh @m = <["größe"=2]>'.encode("latin-1"))
+        assert main([command, "in.mlir"]) == 1
+        assert capfd.readouterr().err.startswith("in.mlir:2:20: error")
 
     @pytest.mark.parametrize("form", ["mark", "crlf", "powershell"])
     def test_an_error_names_the_same_line(self, form, capfd):

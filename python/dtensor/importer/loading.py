@@ -50,7 +50,7 @@ def load_module(source: str | bytes | ir.Module, filename: str) -> ir.Operation:
     if isinstance(source, str):
         return _parse_text(source.removeprefix("\ufeff"), filename)
     if not source.startswith(BYTECODE_MAGIC):
-        return _parse_text(decode(source, filename), filename)
+        return _parse_text(decode(source), filename)
     if source.startswith(b"StableHLO", _PRODUCER_OFFSET):
         return _load_portable_artefact(source, filename)
     return ir.Module.parse(source).operation

@@ -1,8 +1,7 @@
 """Makes text, as editors save it, fit for MLIR's parser."""
 
-import codecs
+import json
 import re
-from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -17,14 +16,13 @@ _OPENING, _CLOSING = b"([{<", b")]}>"
 _NOT_BRACKETS = bytes(set(range(256)) - set(_OPENING + _CLOSING))
 
 
-def decode(source: bytes, filename: str) -> str:
-    """Reads UTF-8, or UTF-16 that has a byte-order mark. Comments may be in a legacy encoding."""
-    is_wide = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    with suppress(UnicodeDecodeError):
-        return source.decode("utf-16" if is_wide else "utf-8-sig")
-    with suppress(UnicodeDecodeError):
-        return re.sub(f"({_STRING})|{_COMMENT}".encode(), rb"\1", source).decode("utf-8-sig")
-    raise Error(f"{filename}: error: neither UTF-8 text nor MLIR bytecode")
+def decode(source: bytes) -> str:
+    """Reads any form of Unicode.
+
+    A byte of a legacy encoding becomes an escape that MLIR lacks. So it is harmless in a comment,
+    and anywhere else the parser refuses it at its line.
+    """
+    return source.decode(json.detect_encoding(source), errors="backslashreplace")
 
 
 def check_nesting(text: str, filename: str) -> None:

@@ -38,7 +38,7 @@ SOURCES = {
     "other_name": (IDENTITY.replace("main", "f"), "in.mlir: error: the module needs a function"),
     "syntax": ("\nfunc.func @main(", "in.mlir:2:16: error: expected"),
     "invalid": (IDENTITY.replace("-> tensor<4", "-> tensor<5"), "in.mlir:1:55: error: type of"),
-    "binary": (b"\xff\xfe\x00", "in.mlir: error: neither UTF-8 text nor MLIR bytecode"),
+    "binary": (b"\xff\xfe\x00", "in.mlir:1:1: error: unexpected character"),
     "cut_bytecode": (b"ML\xefR\x0dMLIR\x00\x01", "in.mlir: error: "),
     "cut_artefact": (b"ML\xefR\x0dStableHLO_v1.0.0\x00", "in.mlir: error: unreadable portable"),
     "dynamic_shape": (IDENTITY.replace("4", "?"), "tensor<?xf32>: shapes must be static"),
