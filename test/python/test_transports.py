@@ -61,10 +61,11 @@ class TestMpi:
         assert sorted(done.stdout.splitlines()) == ["rank 0 is done", "rank 1 is done"]
 
     @pytest.mark.parametrize(
-        ("example", "ranks"), [("pipeline.py", 4), pytest.param("train_gpt.py", 8, marks=slow)]
+        ("example", "flags", "ranks"),
+        [("pipeline.py", [], 4), pytest.param("train_gpt.py", ["--own-runtime"], 8, marks=slow)],
     )
-    def test_an_example_agrees_with_jax_and_says_so_once(self, example, ranks):
-        done = python(ranks, ROOT / "examples" / example, DTENSOR_TRANSPORT="mpi")
+    def test_an_example_agrees_with_jax_and_says_so_once(self, example, flags, ranks):
+        done = python(ranks, ROOT / "examples" / example, *flags, DTENSOR_TRANSPORT="mpi")
         assert done.returncode == 0, done.stdout + done.stderr
         assert done.stdout.count("agree with JAX") == 1
 
