@@ -1,4 +1,4 @@
-"""Writes docs/reference from the TableGen definitions of the ops, attributes and passes."""
+"""Writes the pages in docs/reference on the ops, attributes and passes, from their TableGen."""
 
 import argparse
 import re
@@ -71,7 +71,7 @@ def passes_page() -> str:
         f"## {title}\n\n{generate(f'{folder}/Passes.td', '-gen-pass-doc')}"
         for title, folder in _PASS_GROUPS.items()
     ]
-    opening = "[Tools](../tools.md#dtensor-opt) has the pipelines that run these in order."
+    opening = "[Tools](tools.md#dtensor-opt) has the pipelines that run these in order."
     return "\n\n".join(["# Passes", opening, *sections])
 
 

@@ -32,8 +32,10 @@ from . import launch
 from .tools import BIN, ROOT, opt
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# Their commands install, build or measure, and the reference shows single ops.
-NOT_RUN = {"install.md", "extending.md", "benchmarks.md", "reference"}
+# Their commands install, build or measure.
+NOT_RUN = {"install.md", "extending.md", "benchmarks.md"}
+# They are made from TableGen, and show single ops.
+NOT_RUN |= {"dtensor.md", "lmhlo.md", "nccl.md", "passes.md"}
 NOT_RUN |= set() if importlib.util.find_spec("torchax") else {"pytorch.md"}
 
 BLOCK = re.compile(
@@ -129,9 +131,7 @@ def run_examples(text, folder):
                         yield entry.span("output"), printed
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if NOT_RUN.isdisjoint(p.parts[-2:])], ids=name_of
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in NOT_RUN], ids=name_of)
 def test_examples_print_what_is_shown(page, checkout):
     text = page.read_text("utf-8")
     # From the end, so that rewriting one output does not move the next.
@@ -173,8 +173,9 @@ def test_links_resolve(page):
     assert not broken
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES[1:]) <= {file for file, _ in links_of(PAGES[0])}
+def test_every_page_is_listed_by_the_readme_or_by_the_reference():
+    indexes = [ROOT / "README.md", ROOT / "docs" / "reference" / "README.md"]
+    assert set(PAGES[1:]) <= {file for index in indexes for file, _ in links_of(index)}
 
 
 def test_the_reference_is_up_to_date():

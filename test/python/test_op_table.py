@@ -24,4 +24,4 @@ def test_every_sample_is_valid():
 
 
 def test_the_page_is_up_to_date():
-    assert PAGE.read_text() == render(), f"docs/ops.md is out of date; run `{COMMAND}`"
+    assert PAGE.read_text() == render(), f"{PAGE} is out of date; run `{COMMAND}`"

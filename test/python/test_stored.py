@@ -36,7 +36,8 @@ def test_a_program_gives_the_results_that_it_gave(program, tmp_path):
 
 
 def test_the_latest_samples_have_every_op():
-    pages = "".join(path.read_text() for path in (ROOT / "docs/reference").glob("*.md"))
+    dialects = ("dtensor", "lmhlo", "nccl")
+    pages = "".join((ROOT / f"docs/reference/{name}.md").read_text() for name in dialects)
     ops = set(re.findall(r"^#+ `((?:dtensor|lmhlo|nccl)\.\w+)`", pages, re.MULTILINE))
     samples = "".join(
         opt("", path, "--mlir-print-op-generic") for path in VERSIONS[-1].glob("*.mlirbc")

@@ -1,1 +1,1 @@
-"""Measures what dtensor does with each StableHLO op, and writes `docs/ops.md`."""
+"""Measures what dtensor does with each StableHLO op, and writes `docs/reference/ops.md`."""

@@ -1,4 +1,4 @@
-"""Rewrites `docs/ops.md`."""
+"""Rewrites `docs/reference/ops.md`."""
 
 from .page import PAGE, render
 

@@ -1,11 +1,11 @@
-"""The text of `docs/ops.md`."""
+"""The text of `docs/reference/ops.md`."""
 
 from pathlib import Path
 
 from .measure import DEVICES, imported, traffic
 from .samples import FAMILIES
 
-PAGE = Path(__file__).parents[3] / "docs" / "ops.md"
+PAGE = Path(__file__).parents[3] / "docs" / "reference" / "ops.md"
 COMMAND = "PYTHONPATH=test/python ./dev python -m op_table"
 INTRODUCTION = f"""# StableHLO ops
 
@@ -16,7 +16,7 @@ dims can stay split. The tests measure it, and fail if it is out of date. To rew
 {COMMAND}
 ```
 
-Each row is [one sample](../test/python/op_table/samples.py) of an op. Each dim in turn is split
+Each row is [one sample](../../test/python/op_table/samples.py) of an op. Each dim in turn is split
 over {DEVICES} devices, in all the operands and results that have it, and the plan decides its
 column. Other attributes and sizes may need other collectives. An op that is imported as
 [opaque](import.md#opaque-ops) runs only under XLA, and is split as its own rule says.
