@@ -6,13 +6,17 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from dtensor.errors import Error
 from dtensor.interrupts import interruptibly
 
 if TYPE_CHECKING:
     from dtensor import _native
+
+
+Json: TypeAlias = dict[str, Any]
+"""An object in the compiler's JSON."""
 
 
 class Limits(NamedTuple):

@@ -111,7 +111,7 @@ def with_hidden_arguments(signature: Signature, captured: Sequence[Captured]) ->
     """Adds a slot for each array. Their leaves vanish when the arguments are unflattened."""
     if not captured:
         return signature
-    slots = [Slot(f"captured[{index}]", each.type) for index, each in enumerate(captured)]
+    slots = [Slot(hidden_arguments.name_of(i), each.type) for i, each in enumerate(captured)]
     tree = signature.argument_tree
     hiding = _Hiding(tree.unflatten(range(tree.num_leaves)), [0] * len(slots))
     return signature._replace(

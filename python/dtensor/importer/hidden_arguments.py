@@ -13,6 +13,11 @@ TARGET = "dtensor.hidden_argument"
 """The custom call that returns the one whose position in that list is its `backend_config`."""
 
 
+def name_of(position: int) -> str:
+    """Returns what reports and errors call a hidden argument."""
+    return f"captured[{position}]"
+
+
 def add_hidden_arguments(ops: OpIndex, entry: ir.Operation) -> None:
     """Appends the arguments to `entry`, whose calls have been inlined, and reads them there."""
     listed = ops.root.attributes.get(TYPES)
@@ -24,7 +29,7 @@ def add_hidden_arguments(ops: OpIndex, entry: ir.Operation) -> None:
     own = argument_attributes(entry) or [empty] * len(body.arguments)
     hidden: dict[str, Value] = {}
     for position, each in enumerate(listed):
-        name = ir.Location.name(f"captured[{position}]")
+        name = ir.Location.name(name_of(position))
         hidden[str(position)] = body.add_argument(ir.TypeAttr(each).value, name)
     update_signature(entry, own + [empty] * len(hidden))
 

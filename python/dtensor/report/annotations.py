@@ -10,9 +10,9 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from dtensor.compiler import partition
+from dtensor.compiler import Json, partition
 from dtensor.errors import Error
 from dtensor.frontend.progress import Progress
 from dtensor.report.names import pattern_of, summarize
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from dtensor import _native
     from dtensor.report.plan import Plan
 
-_Json = dict[str, Any]
 
 # The characters of program text that a report may plan again unasked. A memory limit may take
 # many solves, so it counts for more.
@@ -103,14 +102,14 @@ class Annotations:
         return sorted(costs[:most], key=lambda cost: (cost.saving is None, -(cost.saving or 0)))
 
     @cached_property
-    def _groups(self) -> list[list[_Json]]:
+    def _groups(self) -> list[list[Json]]:
         """The constraints, and then the arguments and results from the largest."""
         entries = [
             entry
             for entry in self._plan._report.get("annotations", ())
             if entry["key"] not in self._open_keys and self._pins_a_dim(entry)
         ]
-        groups: dict[Hashable, list[_Json]] = defaultdict(list)
+        groups: dict[Hashable, list[Json]] = defaultdict(list)
         arguments: dict[int, Hashable] = {}
         for entry in entries:
             role, index, key = entry["role"], entry["index"], self._group_key(entry)
@@ -121,24 +120,24 @@ class Annotations:
             groups[key].append(entry)
         return sorted(groups.values(), key=lambda group: -sum(map(self._elements, group)))
 
-    def _pins_a_dim(self, entry: _Json) -> bool:
+    def _pins_a_dim(self, entry: Json) -> bool:
         # A single PRNG key has a layout only for the dims that JAX hides.
         is_scalar = entry["role"] != "constraint" and not self._shape(entry)
         return not is_scalar and not _ALL_OPEN.fullmatch(entry["layout"])
 
-    def _group_key(self, entry: _Json) -> Hashable:
+    def _group_key(self, entry: Json) -> Hashable:
         if entry["role"] == "constraint":
             return entry["file"] or entry["key"], entry["line"], entry["layout"]
         name = self._plan._name(entry["role"], entry["index"])
         return entry["role"], pattern_of(name), self._shape(entry), entry["layout"]
 
-    def _shape(self, entry: _Json) -> tuple[int, ...]:
+    def _shape(self, entry: Json) -> tuple[int, ...]:
         return self._plan._shapes[entry["role"], entry["index"]]
 
-    def _elements(self, entry: _Json) -> float:
+    def _elements(self, entry: Json) -> float:
         return math.inf if entry["role"] == "constraint" else abs(math.prod(self._shape(entry)))
 
-    def _price(self, group: list[_Json]) -> AnnotationCost:
+    def _price(self, group: list[Json]) -> AnnotationCost:
         plan, first = self._plan, group[0]
         keys = ",".join([*self._open_keys, *(entry["key"] for entry in group)])
         options = f"{_LEAVE_OPEN.sub('', plan._options)} leave-open={keys}".strip()

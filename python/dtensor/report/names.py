@@ -46,6 +46,12 @@ def pattern_of(name: str) -> tuple[str, ...]:
     return tuple(_pieces(name)[::2])
 
 
+def root_of(name: str) -> str:
+    """Returns the argument or result that a path starts from, as `params` of `params['w']`."""
+    root = _ROOT.match(name)
+    return root[0] if root else name
+
+
 def summarize(names: Iterable[str], most: int = 3) -> str:
     """Lists `most` names, with what they share only once, and counts the rest.
 

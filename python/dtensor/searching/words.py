@@ -1,23 +1,21 @@
 """Says what a plan does, in the names of its user's arguments."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from dtensor.compiler import Json
 from dtensor.importer.grids import Digit
 from dtensor.machine import Machine
+from dtensor.report.names import root_of
 from dtensor.report.plan import Plan
 from dtensor.report.summary import listed
 
-_Json = dict[str, Any]
 _Ways = tuple[int, int]
 """Into how many parts something is split across hosts, and inside one."""
 
 _MAX_ARGUMENTS = 3
 _WHOLE = "whole on every device"
-_ROOT = re.compile(r"(?:args|kwargs)\[[^\]]*\]|[^\[.]*")
 _COLLECTIVES = {
     "all_gather": "gathers of activations",
     "all_reduce": "sums",
@@ -43,7 +41,7 @@ class _Words:
 
     def arguments(self) -> Iterator[str]:
         """Describes the largest arguments, each as most of its elements are laid out."""
-        trees: dict[str, list[_Json]] = defaultdict(list)
+        trees: dict[str, list[Json]] = defaultdict(list)
         for tensor in self._plan._tensors("argument"):
             if _elements(tensor) > 1:
                 trees[self._root(tensor["index"])].append(tensor)
@@ -87,10 +85,9 @@ class _Words:
             yield f"{' and '.join(again[:2])} recomputed"
 
     def _root(self, index: int) -> str:
-        name = self._plan._name("argument", index)
-        return root[0] if (root := _ROOT.match(name)) and root[0] else name
+        return root_of(self._plan._name("argument", index))
 
-    def _split_of(self, tensors: list[_Json]) -> str:
+    def _split_of(self, tensors: list[Json]) -> str:
         shares = Counter[_Ways]()
         for tensor in tensors:
             dims = tensor["layout"]["dims"] if tensor["layout"] else []
@@ -117,7 +114,7 @@ class _Words:
                     sent[op["group_size"]] += op["times"] * part["bytes"]
         return sent.most_common(1)[0][0] if sent else 1
 
-    def _ways(self, dims: Iterable[list[_Json]]) -> _Ways:
+    def _ways(self, dims: Iterable[list[Json]]) -> _Ways:
         across = inside = 1
         for digit in (Digit(**each) for dim in dims for each in dim):
             near = (
@@ -134,5 +131,5 @@ class _Words:
         return f"{text} across hosts" if across > 1 else f"{text} inside a host"
 
 
-def _elements(tensor: _Json) -> int:
+def _elements(tensor: Json) -> int:
     return int(math.prod(tensor["shape"]))

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from html import escape
 
+from dtensor.compiler import Json
 from dtensor.importer.grids import Digit
 from dtensor.report.grid import Grid
-from dtensor.report.page.markup import Json, code, mesh_name, more, note
+from dtensor.report.page.markup import code, mesh_name, more, note
 
 _MAX_CARDS, _MAX_NAMES = 100, 200
 _GOLDEN_ANGLE = 137.5  # Keeps the hues of neighbouring blocks apart.

@@ -1,11 +1,9 @@
 """The pieces of HTML that the page's sections share. All of them escape their text."""
 
 from html import escape
-from typing import Any
 
+from dtensor.compiler import Json
 from dtensor.report.source import NO_LINE, source_line, source_text
-
-Json = dict[str, Any]
 
 MAX_MESHES = 16
 

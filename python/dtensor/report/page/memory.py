@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from html import escape
 
+from dtensor.compiler import Json
 from dtensor.report.page.markup import (
     MAX_MESHES,
-    Json,
     figure,
     line_of,
     mesh_name,

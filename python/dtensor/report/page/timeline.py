@@ -6,7 +6,8 @@ from html import escape
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from dtensor.report.page.markup import Json, line_of, more, note, source
+from dtensor.compiler import Json
+from dtensor.report.page.markup import line_of, more, note, source
 from dtensor.report.units import duration
 
 _MAX_REGIONS = 5
