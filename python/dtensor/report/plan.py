@@ -47,7 +47,7 @@ class Plan:
         self.bytes_sent: int = self._report["bytes_sent"]
         """What a device sends if collectives run over rings, with loops counted once a trip."""
         self.lower_bound: int | None = self._report["lower_bound"]
-        """`bytes_sent`, less the gap that the search left in its own model, in which it changes
+        """`bytes_sent`, less the gap that the solver left in its own model, in which it changes
         one mesh axis at a time. It is no bound on real plans: another may send less.
         None if the solver did not run, or did not minimise bytes."""
         self.flops: int = self._report["flops"]
