@@ -16,7 +16,7 @@ ByAxis: TypeAlias = float | Mapping[str, float]
 class Machine:
     """A model of the hardware. With one, the solver minimises time, and not bytes.
 
-    Every figure is for one device. Work whose figure is None is taken to need no time.
+    Every figure is for one device. Work whose rate or latency is None is taken to need no time.
     """
 
     flops: float
@@ -51,16 +51,19 @@ class Machine:
     torus_wrap: int | None = None
     """A dim of a slice closes a ring if its length is a multiple of this."""
     product_efficiency: float | None = None
-    """The share of `flops` that products reach. None means all, here and below."""
+    """The share of `flops` that products reach. None means all."""
     convolution_efficiency: float | None = None
     """The same for convolutions. None means that of products."""
     attention_efficiency: float | None = None
     """The same for a fused kernel of attention. None means that there is no such kernel."""
     memory_efficiency: float | None = None
+    """The share of `memory_bandwidth` that kernels reach. None means all."""
     link_efficiency: float | None = None
+    """The share of `bandwidth` that collectives reach, likewise."""
     network_efficiency: float | None = None
+    """The share of `network_bandwidth` that they reach, likewise."""
     overlap: float | None = None
-    """The share of a collective's time in which kernels make progress too."""
+    """The share of a collective's time in which kernels make progress too. None means all."""
     name: str = field(default="", compare=False)
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """Where the figures come from, by the name of a field, or one like `flops_by_type.f32`."""

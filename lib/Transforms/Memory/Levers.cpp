@@ -13,16 +13,15 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 
-// A price is stated as the share of a step's time that all of the memory is
-// worth.
-/// Those that the solver is given.
+/// The prices of memory that the solver is given. Each is stated as the share
+/// of a step's time that all of the memory is worth.
 static constexpr double kSolverShares[] = {1.0 / 32, 1.0 / 4, 2, 32};
-/// The range in which that of recomputing is bisected, and how often.
+/// The range in which the price of recomputing is bisected, and how often.
 static constexpr double kLeastShare = 1.0 / 1024, kMostShare = 64;
 static constexpr unsigned kNumBisections = 6;
 /// The counts of chunks of other dims, for when the first is not enough.
 static constexpr int64_t kOtherCounts[] = {4, 32};
-/// The most chunks of the first.
+/// The most chunks of the first dim.
 static constexpr int64_t kMaxCount = 4096;
 
 bool LeverSearch::consider(const std::shared_ptr<Plan> &plan) {

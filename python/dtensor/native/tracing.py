@@ -78,9 +78,10 @@ def jit(
             out_shardings: The same for the results.
             donate_argnums, donate_argnames: The arguments whose memory a call may reuse.
             static_argnums, static_argnames: The hashable arguments that are constants.
-            memory_limit: The most bytes that a device may hold. The plan sends more to fit it.
+            memory_limit: The most bytes that a device may hold. To fit, the plan may send more,
+                recompute, and work in chunks.
             max_bytes: The most bytes that a device may send in a call, or partitioning fails.
-            machine: A `Machine`, to minimise modelled time in place of bytes.
+            machine: A `Machine`, to minimise predicted time in place of bytes.
             options: Options of the partitioning pipeline, spelled with underscores.
             transport: "threads", or "mpi" or "nccl" with a process for each device, all of which
                 run the same script. The default is `DTENSOR_TRANSPORT` in the environment, else
