@@ -64,7 +64,9 @@ CASES: dict[str, tuple[int, Callable[[int], Program]]] = {
     "parts of a `split`": (500, lambda n: Program(lambda x: jnp.split(x, n), [(2 * n, 8)])),
     "values that a loop carries": (
         500,
-        lambda n: Program(lambda *xs: lax.fori_loop(0, 3, lambda _, c: _negated(*c), xs), [(8, 8)] * n),
+        lambda n: Program(
+            lambda *xs: lax.fori_loop(0, 3, lambda _, c: _negated(*c), xs), [(8, 8)] * n
+        ),
     ),
     "devices under a `roll`": (1600, lambda n: Program(lambda x: jnp.roll(x, 3), [(1024 * n,)], n)),
     "devices under a `concatenate`": (
@@ -91,7 +93,9 @@ def run(names: Sequence[str] = tuple(CASES)) -> None:
         met = verdict({key.split()[0]: ratio <= MOST_RATIO for key, ratio in ratios.items()})
         row = {"grows": name, "to": f"{FACTOR * size:,}", "plan s": "", "run s": "not run"}
         rows.append(row | cells | {"targets": met})
-    print_table(f"A first call of `dtensor.jit`, and its ratio to that at 1/{FACTOR} the size", rows)
+    print_table(
+        f"A first call of `dtensor.jit`, and its ratio to that at 1/{FACTOR} the size", rows
+    )
 
 
 def _measure(name: str, count: int) -> Iterator[dict[str, float]]:

@@ -17,7 +17,7 @@ from dtensor.errors import Error
 
 _AXIS = "devices"
 _ROUNDS = 7
-_ENOUGH_SECONDS = 0.02
+_ENOUGH_SECONDS = 0.05
 """A benchmark grows until one call takes this long, so that starting it hardly counts."""
 _MOST_ELEMENTS = 1 << 26
 """Of one array on one device."""
@@ -26,6 +26,8 @@ _FRESH_ELEMENTS = 1 << 24
 _TYPES = {"f32": jnp.float32, "bf16": jnp.bfloat16, "f16": jnp.float16}
 _TRIPS = 32
 """How often a call uses its buffers, so that allocating them hardly counts."""
+_CONVOLUTIONS = 8
+"""The same, but unrolled, as XLA's CPU runs a convolution far more slowly in a loop."""
 _CHAIN = 32
 """The ops in a row, where one op is too short to time."""
 
@@ -91,28 +93,34 @@ class _Bench:
         self._mesh = Mesh(grid, names, axis_types=(AxisType.Auto,) * 2)
 
     def product_rate(self, dtype: Any) -> float:
+        def multiply(x: Array, w: Array) -> Any:
+            return lax.fori_loop(0, _TRIPS, lambda _, y: y @ w, x)
+
         def case(scale: int) -> tuple[float, float]:
             size = 16 * round(math.sqrt(scale) / 16)
-            return 2 * size**3, self._time(lambda a, b: a @ b, [(size, size)] * 2, dtype)
+            return _TRIPS * 2 * size**3, self._time(multiply, [(size, size)] * 2, dtype)
 
         return _rate(case, 1 << 14)
 
     def convolution_rate(self) -> float:
         side, channels = 32, 64
 
-        def convolve(images: Array, kernel: Array) -> Any:
+        def convolve(_: Array, both: tuple[Array, Array]) -> Any:
             def apply(lhs: Array, rhs: Array) -> Array:
                 return lax.conv_general_dilated(
                     lhs, rhs, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
                 )
 
-            output, pull_back = jax.vjp(apply, images, kernel)
+            output, pull_back = jax.vjp(apply, *both)
             return pull_back(output)
+
+        def repeat(*both: Array) -> Any:
+            return lax.fori_loop(0, _CONVOLUTIONS, convolve, both, unroll=True)
 
         def case(scale: int) -> tuple[float, float]:
             shapes = [(scale // (side * side * channels), side, side, channels)]
             shapes.append((3, 3, channels, channels))
-            return 3 * 2 * 9 * channels * scale, self._time(convolve, shapes)
+            return _CONVOLUTIONS * 3 * 2 * 9 * channels * scale, self._time(repeat, shapes)
 
         return _rate(case, side * side * channels)
 
