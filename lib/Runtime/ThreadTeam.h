@@ -16,8 +16,8 @@ namespace dtensor_runtime {
 /// fewer.
 size_t getNumCores();
 
-/// Threads that stay alive between the jobs that they run together. Teams of one
-/// size share them, and more start only if several run at once. A forked
+/// Threads that stay alive between the jobs that they run together. Teams of
+/// one size share them, and more start only if several run at once. A forked
 /// process starts its own.
 class ThreadTeam {
 public:

@@ -63,7 +63,8 @@ static Value getElementSource(Operation *op) {
   Value yielded = structured.getBlock()->getTerminator()->getOperand(0);
   Operation *maker = yielded.getDefiningOp();
   bool isComputed = maker && maker->getParentOp() == op &&
-                    maker->getNumOperands() != 0 && !isa<tensor::ExtractOp>(maker);
+                    maker->getNumOperands() != 0 &&
+                    !isa<tensor::ExtractOp>(maker);
   if (isComputed || structured.getNumReductionLoops() != 0 ||
       !structured.getIndexingMapsArray().back().isPermutation())
     return {};

@@ -173,7 +173,8 @@ void WindowBuilder::finish(Operation *root) {
     if (!request)
       return;
     SmallVector<Group, 1> &own = groups[op.getOperand(0)];
-    if (llvm::none_of(MutableArrayRef(own).take_back(kMaxCandidates), [&](Group &group) { return tryJoin(group, op); }))
+    if (llvm::none_of(MutableArrayRef(own).take_back(kMaxCandidates),
+                      [&](Group &group) { return tryJoin(group, op); }))
       own.push_back({*request, {op}});
   });
   for (const auto &[local, own] : groups)

@@ -23,6 +23,8 @@ static constexpr unsigned kNumBisections = 6;
 static constexpr int64_t kOtherCounts[] = {4, 32};
 /// The most chunks of the first dim.
 static constexpr int64_t kMaxCount = 4096;
+/// Recomputing that slows a plan by less than this factor is left as it is.
+static constexpr double kLeastLoss = 1.02;
 
 bool LeverSearch::consider(const std::shared_ptr<Plan> &plan) {
   bool fits = plan->memory.peakBytes <= limit;
@@ -119,8 +121,9 @@ LogicalResult LeverSearch::run(ArrayRef<func::FuncOp> functions,
       break;
     // A dearer price could at best save the time that recomputing takes.
     if (!search.solves ||
-        (fastest && (!fastest->base || fastest->roughSeconds <
-                                           1.02 * fastest->base->roughSeconds)))
+        (fastest &&
+         (!fastest->base ||
+          fastest->roughSeconds < kLeastLoss * fastest->base->roughSeconds)))
       break;
   }
   size_t best = start;

@@ -8,8 +8,8 @@
 #define DTENSOR_LIB_TRANSFORMS_MEMORY_PLAN_H
 
 #include "dtensor/Analysis/Machine.h"
-#include "dtensor/Transforms/ChoosePlan.h"
 #include "dtensor/Analysis/Memory.h"
+#include "dtensor/Transforms/ChoosePlan.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
@@ -20,9 +20,9 @@ namespace mlir::dtensor {
 /// had to say of them.
 class Plan {
 public:
-  /// Runs each of `pipelines` on its own copy of `functions`, all at once if the
-  /// context has threads. `run` runs passes on a module nested in `parent`. The
-  /// result is empty if a pipeline fails, whose errors are then emitted.
+  /// Runs each of `pipelines` on its own copy of `functions`, all at once if
+  /// the context has threads. `run` runs passes on a module nested in `parent`.
+  /// The result is empty if a pipeline fails, whose errors are then emitted.
   static SmallVector<std::shared_ptr<Plan>, 2>
   create(ModuleOp parent, ArrayRef<func::FuncOp> functions,
          const Machine &machine, MutableArrayRef<OpPassManager> pipelines,

@@ -25,8 +25,8 @@ public:
   /// `getCopies` says how many of a value would have to be held. As in
   /// PyTorch's AOTAutograd, this is a minimum cut:
   ///
-  ///     source --time--> op --bytes--> result ----> user      needed ---->
-  ///     sink
+  ///     source --time--> op --bytes--> result ----> user
+  ///                                    needed ----> sink
   ///
   /// The ops on the sink's side are repeated, and the results that are cut from
   /// their ops are kept. The last two kinds of edge cannot be cut.

@@ -37,8 +37,8 @@ static constexpr StringLiteral kChosenPatterns[] = {
     "RemoveStaticCondition", "FoldConstantCase", "RemoveEmptyElseBranch",
     // Values that loops and branches only hand on.
     "MakeRegionBranchOpSuccessorInputsDead",
-    "RemoveDeadRegionBranchOpSuccessorInputs",
-    kDuplicatesPattern, "ConvertTrivialIfToSelect",
+    "RemoveDeadRegionBranchOpSuccessorInputs", kDuplicatesPattern,
+    "ConvertTrivialIfToSelect",
     // Chains of reshapes.
     "ComposeReassociativeReshapeOps", "ComposeCollapseOfExpandOp",
     "ComposeExpandOfCollapseOp",
@@ -94,9 +94,9 @@ static LogicalResult forwardCopy(linalg::GenericOp op,
   return success();
 }
 
-/// CSE hashes an op without its regions, so it compares every two gathers of one
-/// shape, whose only operand is an empty tensor. This returns, for each of `ops`, a
-/// hash of all that it is made from, which merging leaves as it is.
+/// CSE hashes an op without its regions, so it compares every two gathers of
+/// one shape, whose only operand is an empty tensor. This returns, for each of
+/// `ops`, a hash of all that it is made from, which merging leaves as it is.
 static SmallVector<std::pair<Operation *, size_t>>
 getFingerprints(ArrayRef<Operation *> ops, Operation *root) {
   DenseMap<Operation *, size_t> hashes;
@@ -132,7 +132,8 @@ static void mergeEqualOps(Operation *root) {
   bool marks = gathers.size() > kMostUnmarked;
   if (marks)
     for (auto [op, hash] : getFingerprints(gathers, root))
-      op->setDiscardableAttr(kFingerprintAttr, rewriter.getI64IntegerAttr(static_cast<int64_t>(hash)));
+      op->setDiscardableAttr(kFingerprintAttr, rewriter.getI64IntegerAttr(
+                                                   static_cast<int64_t>(hash)));
   DominanceInfo dominance(root);
   eliminateCommonSubExpressions(rewriter, dominance, root);
   root->walk([&](Operation *op) {
