@@ -158,6 +158,12 @@ class Machine:
 _COUNTS = frozenset(each.name for each in fields(Machine) if each.type == int | None)
 
 
+def not_a_machine(value: object) -> Error:
+    """Returns the error for a setting `machine` of another type."""
+    hint = f"; use Machine.preset({value!r})" if isinstance(value, str) else ""
+    return Error(f"machine: expected a dtensor.Machine, got {type(value).__name__}{hint}")
+
+
 def _check_number(name: str, value: object, *, may_be_zero: bool) -> None:
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not math.isfinite(number) or number < 0 or (number == 0 and not may_be_zero):

@@ -8,7 +8,7 @@ from typing import TypeAlias
 from dtensor.errors import Error
 from dtensor.frontend.splits import meshes_of
 from dtensor.importer import ImportedProgram
-from dtensor.machine import Machine
+from dtensor.machine import Machine, not_a_machine
 
 Options: TypeAlias = Mapping[str, bool | float | str]
 
@@ -34,7 +34,7 @@ class PipelineOptions:
         if options is not None and not isinstance(options, Mapping):
             raise Error(f"options: expected a dict, got {type(options).__name__}")
         if machine is not None and not isinstance(machine, Machine):
-            raise Error(f"machine: expected a dtensor.Machine, got {type(machine).__name__}")
+            raise not_a_machine(machine)
         given = dict(_spelled(name, value) for name, value in (options or {}).items())
         settings = {} if machine is None else machine.options()
         if for_xla:

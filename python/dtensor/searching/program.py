@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 
 from dtensor.compiler import partition
-from dtensor.errors import Error
 from dtensor.frontend.options import Options, PipelineOptions
 from dtensor.frontend.values import Signature
-from dtensor.machine import Machine
+from dtensor.machine import Machine, not_a_machine
 from dtensor.report.plan import Plan
 from dtensor.searching.shapes import ANY_AXES, Axes, Shape
 from dtensor.searching.strategy import Strategies
@@ -20,7 +19,7 @@ class Settings:
         self, devices: int, machine: Machine, memory_limit: float | None, options: Options | None
     ) -> None:
         if not isinstance(machine, Machine):
-            raise Error(f"machine: expected a dtensor.Machine, got {type(machine).__name__}")
+            raise not_a_machine(machine)
         limit = machine.memory if memory_limit is None else memory_limit
         self.exact = PipelineOptions(options, limit, None, machine, for_xla=True)
         """For a plan that has to fit."""
