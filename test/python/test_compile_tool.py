@@ -123,7 +123,7 @@ def test_bad_options_of_the_program(program, flags, message):
         (SOURCE, "-o absent/program", "absent/program"),
         (SOURCE, "-o program absent.mlir", "absent.mlir"),
         ("func.func @main(", "-o program", ":1:16: error: "),
-        ("", "-o program", "there is no function 'main'"),
+        ("", "-o program", "the program has no public function"),
     ],
     ids=lambda value: "valid" if value == SOURCE else None,
 )

@@ -165,5 +165,5 @@ def test_a_memory_limit_holds_for_the_arena_too():
     limit = partitioned(w).plan(*w.abstract_args).peak_memory
     unconfirmed = partitioned(w, memory_limit=limit, confirm_memory=False).plan(*w.abstract_args)
     assert unconfirmed.peak_memory <= limit < arena_peak(unconfirmed)
-    with pytest.raises(dtensor.Error, match=f"peak found is {arena_peak(unconfirmed):,} bytes"):
-        partitioned(w, memory_limit=limit).plan(*w.abstract_args)
+    limit = arena_peak(unconfirmed) - 1
+    assert arena_peak(partitioned(w, memory_limit=limit).plan(*w.abstract_args)) <= limit
