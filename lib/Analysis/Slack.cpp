@@ -29,7 +29,7 @@ static void addEarlyValues(Block &block, DenseSet<Value> &early) {
   for (Operation &op : block) {
     auto structured = dyn_cast<linalg::LinalgOp>(op);
     if (!holdsCode(&op) && llvm::all_of(op.getOperands(), isEarly) &&
-        !(structured && structured.getNumReductionLoops() != 0))
+        (!structured || structured.getNumReductionLoops() == 0))
       early.insert_range(op.getResults());
   }
 }

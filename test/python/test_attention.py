@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose
 
 import dtensor
 from dtensor.jax import dot_product_attention
-from dtensor.jax.attention import blockwise
+from dtensor.jax.attention import blockwise, cudnn
 
 from . import fake_cudnn
 from .differential.xla import QUICK_XLA
@@ -220,3 +220,22 @@ def test_split_by_queries_it_gathers_keys_and_scatters_their_gradients():
     for each in plan.collectives:
         sent[each.kind] += each.bytes_sent
     assert sent == dict.fromkeys(["all_gather", "reduce_scatter"], 2 * key_bytes * 7 // 8)
+
+
+def test_cudnn_is_told_the_batch_of_a_chunk(monkeypatch):
+    monkeypatch.setattr(cudnn, "_compute_capability", lambda: (9, 0))
+
+    def loss(w, x):
+        heads = (x @ w).reshape(*x.shape[:2], 4, 64)
+        return dot_product_attention(heads, heads, heads, is_causal=True).sum(dtype=jnp.float32)
+
+    mesh = jax.sharding.AbstractMesh((2,), ("x",))
+    shardings = [jax.sharding.NamedSharding(mesh, spec) for spec in (P(), P("x"))]
+    step = dtensor.jax.jit(jax.grad(loss), in_shardings=shardings, options={"chunks": 4})
+    args = [jax.ShapeDtypeStruct(shape, jnp.bfloat16) for shape in ((8, 256), (24, 125, 8))]
+    text = step.trace(*args).lower(lowering_platforms=("cuda",)).as_text().replace("\\22", "")
+    calls = [line for line in text.splitlines() if "__cudnn$fmha" in line]
+    assert len(calls) == 2
+    assert all(
+        "dimensions: [3, 4, 125, 125]" in call and "(tensor<3x125x4x64x" in call for call in calls
+    )

@@ -39,6 +39,14 @@ def hint_of(op: ir.Operation, name: str) -> float | None:
     return number
 
 
+def adopt_hints(call: ir.Operation) -> None:
+    """JAX marks the ops that give a primitive's results, which for a gradient are transposes."""
+    for use in (use for result in call.results for use in result.uses):
+        user = use.owner.operation
+        if user.name == "stablehlo.transpose" and hint_of(user, FLOPS) is not None:
+            call.attributes[HINTS] = user.attributes[HINTS]
+
+
 def attributes_for(op: ir.Operation, hint: str, name: str) -> dict[str, ir.Attribute]:
     """Returns a hint of `op` as the attribute `name` of what replaces it."""
     number = hint_of(op, hint)

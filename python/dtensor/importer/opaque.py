@@ -70,6 +70,7 @@ def wrap(op: ir.Operation) -> Values:
     """Emits the opaque form of `op`, and returns what replaces its results."""
     if len(ir.ArrayAttr(op.attributes.get("called_computations") or ir.ArrayAttr.get([]))):
         raise error_at(op, f"cannot import '{callee_of(op)}', which calls other functions")
+    attention.adopt_hints(op)
     is_tuple = len(op.results) == 1 and isinstance(op.result.type, ir.TupleType)
     types = _members_of(op.result.type) if is_tuple else op.results.types
     elements = list(map(_element_of, types))
