@@ -98,20 +98,22 @@ struct OpaqueExpander : RuleExpander<OpaqueExpander, OpaqueOp> {
       auto isListed = [index = index](std::optional<ArrayRef<int64_t>> list) {
         return list && llvm::is_contained(*list, index);
       };
-      auto hasIt = [index = index](const OpRule::Tensor &result) {
-        return result.hasFactor(index);
+      // A result with no elements, like a kernel's scratch space, suits any
+      // split.
+      auto hasIt = [index = index](auto result) {
+        return std::get<0>(result).hasFactor(index) ||
+               cast<ShapedType>(std::get<1>(result)).getNumElements() == 0;
       };
       auto canSum = [&](auto result) {
-        return hasIt(std::get<0>(result)) ||
+        return hasIt(result) ||
                isDefinedOn(Reduction::Sum,
                            getElementTypeOrSelf(std::get<1>(result)));
       };
+      auto results = llvm::zip_equal(rule.results, op.getResultTypes());
       FactorKind kind = FactorKind::Whole;
-      if (llvm::all_of(rule.results, hasIt))
+      if (llvm::all_of(results, hasIt))
         kind = FactorKind::Parallel;
-      else if (isListed(op.getSummed()) &&
-               llvm::all_of(llvm::zip_equal(rule.results, op.getResultTypes()),
-                            canSum))
+      else if (isListed(op.getSummed()) && llvm::all_of(results, canSum))
         kind = FactorKind::Reduced;
       rule.addFactor(size, isListed(op.getWhole()) ? FactorKind::Whole : kind);
       rule.factors.back().needsEvenSplit = true;
