@@ -29,7 +29,7 @@
 
 // RUN: not dtensor-opt %s --dtensor-partition=memory-limit=1000 2>&1 | FileCheck %s --check-prefix=NO-FIT
 // NO-FIT: error: no plan fits the memory limit of 1,000 bytes; the smallest peak found is {{[0-9,]+}} bytes
-// NO-FIT: note: live at the peak: {{[0-9,]+}} bytes of
+// NO-FIT: note: live at the peak: 4,096 bytes of
 
 #mesh = #dtensor.mesh<x = 4>
 #rows = #dtensor.layout<#mesh, [x, _]>

@@ -161,8 +161,7 @@ def _rule_of(op: ir.Operation, operands: Sequence[Value], types: Sequence[ir.Typ
         batch = shapes[0][:count]
         if any(shape[:count] != batch for shape in shapes) or len(batch) != count:
             raise error_at(op, f"the tensors of '{callee_of(op)}' do not share {count} batch dims")
-        dims = [[[dim] if dim < count else [] for dim in range(len(each))] for each in shapes]
-        return _Rule(batch, dims, batch=list(range(count)))
+        return _with_batch(shapes, batch)
     count = int(attention.hint_of(op, attention.BATCH_DIMS) or 0)
     if _RULE not in op.attributes:
         return _with_batch(shapes, shapes[0][:count]) if count else None
@@ -176,7 +175,7 @@ def _rule_of(op: ir.Operation, operands: Sequence[Value], types: Sequence[ir.Typ
 
 
 def _with_batch(shapes: list[list[int]], batch: list[int]) -> _Rule:
-    """Returns the rule of a kernel whose masks and scratch space may lack its batch dims."""
+    """Returns the rule of an op that splits along `batch`, which masks and scratch may lack."""
     dims = [
         [[dim] if batch[dim : dim + 1] == [size] else [] for dim, size in enumerate(shape)]
         for shape in shapes

@@ -17,7 +17,7 @@ from dtensor.frontend.shardings import spread
 from dtensor.jax.step import Step
 from dtensor.machine import Machine
 from dtensor.report.plan import Plan
-from dtensor.searching.pins import given_axes, implied_axes, mesh_inside
+from dtensor.searching.pins import NO_MESH, given_axes, implied_axes, mesh_inside
 from dtensor.searching.program import ProgramPlanner, Settings
 from dtensor.searching.shapes import ANY_AXES, Axes, Shape
 from dtensor.searching.strategy import AnyMesh, Builder, Strategies
@@ -125,7 +125,7 @@ class _Call:
         """
         mesh = mesh.update(axis_types=(AxisType.Auto,) * len(names))
         renamed, fn = dict(zip(names, mesh.axis_names, strict=True)), self._fn
-        context = mesh.abstract_mesh if self.own_mesh is None else AbstractMesh((), ())
+        context = mesh.abstract_mesh if self.own_mesh is None else NO_MESH
 
         def placed(sharding: Any) -> NamedSharding:
             spec = sharding.spec if isinstance(sharding, NamedSharding) else sharding

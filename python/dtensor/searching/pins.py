@@ -13,7 +13,7 @@ from dtensor.frontend.jax_internals import missing_axis
 from dtensor.layout import axes_of
 from dtensor.searching.shapes import ANY_AXES, Axes
 
-_NO_MESH = AbstractMesh((), ())
+NO_MESH = AbstractMesh((), ())
 
 
 def given_axes(mesh: Any) -> Axes:
@@ -63,7 +63,7 @@ def mesh_inside(trace: Callable[[], Traced]) -> Mesh | AbstractMesh | None:
                 yield from meshes_in(inner)
 
     try:
-        with jax.sharding.use_abstract_mesh(_NO_MESH):
+        with jax.sharding.use_abstract_mesh(NO_MESH):
             jaxpr = trace().jaxpr.jaxpr
     except Exception:  # It may need a mesh. Any other fault comes again when it is traced with one.
         return None

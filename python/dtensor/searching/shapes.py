@@ -49,7 +49,7 @@ class Shapes:
     """Starts from the shapes of two axes, and then moves prime factors between axes of the best."""
 
     def __init__(self, axes: Axes, devices: int, machine: Machine) -> None:
-        self._axes, self._devices = axes, devices
+        self._axes = axes
         self._free = [name for name, size in axes.named.items() if size is None]
         self._host = machine.devices_per_host or machine.torus_wrap or devices
         self._is_uniform = machine.torus_rank is None and devices <= self._host

@@ -1,6 +1,5 @@
 """Runs random JAX programs in chunks, with all that can be recomputed, and compares with JAX."""
 
-import argparse
 import sys
 import warnings
 from collections import Counter
@@ -10,7 +9,7 @@ import jax
 import dtensor
 
 from .compare import difference, load
-from .sweep import batches
+from .sweep import batches, run_command
 from .xla import QUICK_XLA
 
 
@@ -51,11 +50,6 @@ def compare_levers(first_seed, programs):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="./dev fuzz levers", description=__doc__)
-    parser.add_argument("--count", type=int, default=1000, help="programs in all")
-    parser.add_argument("--first-seed", type=int, default=0, help="where the generator starts")
-    options = parser.parse_args()
-    jax.config.update("jax_platforms", "cpu")
-    found = compare_levers(options.first_seed, options.count)
+    found = run_command("levers", __doc__, compare_levers, programs=1000)
     print(", ".join(f"{word}: {count}" for word, count in found.items()))
     sys.exit(found["wrong"] > 0)

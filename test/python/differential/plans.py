@@ -1,6 +1,5 @@
 """Plans random JAX programs with and without the solver, and compares the bytes that they send."""
 
-import argparse
 import sys
 import warnings
 from collections import Counter
@@ -12,7 +11,7 @@ from dtensor.compiler import partition
 from dtensor.report.plan import Plan
 
 from .compare import load
-from .sweep import batches
+from .sweep import batches, run_command
 
 
 def _plans(case):
@@ -42,11 +41,6 @@ def compare_plans(first_seed, programs):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="./dev fuzz plans", description=__doc__)
-    parser.add_argument("--count", type=int, default=2000, help="programs in all")
-    parser.add_argument("--first-seed", type=int, default=0, help="where the generator starts")
-    options = parser.parse_args()
-    jax.config.update("jax_platforms", "cpu")
-    found = compare_plans(options.first_seed, options.count)
+    found = run_command("plans", __doc__, compare_plans, programs=2000)
     print(", ".join(f"{count} send {word}" for word, count in found.items()))
     sys.exit(found["more"] > 0)

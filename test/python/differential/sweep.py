@@ -1,5 +1,6 @@
 """Runs batches of cases on several threads, counts the verdicts and saves the failures."""
 
+import argparse
 import contextlib
 import math
 import random
@@ -8,6 +9,8 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import count
+
+import jax
 
 from . import generate, linalg
 from .case import JaxCase
@@ -41,6 +44,16 @@ def batches(generator, first_seed, programs, xla_share):
                 on_xla = fits and random.Random(f"XLA {cases[0].name}").random() < xla_share
                 cases = [replace(case, on_xla=on_xla) for case in cases]
             yield cases
+
+
+def run_command(name, description, compare, programs):
+    """Reads the flags of `./dev fuzz NAME`, and returns `compare(first_seed, count)` on the CPU."""
+    parser = argparse.ArgumentParser(prog=f"./dev fuzz {name}", description=description)
+    parser.add_argument("--count", type=int, default=programs, help="programs in all")
+    parser.add_argument("--first-seed", type=int, default=0, help="where the generator starts")
+    options = parser.parse_args()
+    jax.config.update("jax_platforms", "cpu")
+    return compare(options.first_seed, options.count)
 
 
 class Sweep:
