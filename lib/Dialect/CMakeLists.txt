@@ -13,6 +13,7 @@ add_dtensor_library(DTensorDialect
   DTensor/ManualOps.cpp
   DTensor/OpaqueOps.cpp
   DTensor/OpRule.cpp
+  DTensor/Pairs.cpp
   DTensor/Reasons.cpp
   DTensor/SpmdExpander.cpp
   DTensor/TensorFlowSpelling.cpp

@@ -232,8 +232,9 @@ void Lowering::lower(SendBlockOp op) {
 void Lowering::lower(RecvBlockOp op) {
   Location loc = op.getLoc();
   Value output = createBufferLike(rewriter, loc, op);
-  bool allReceive = static_cast<int64_t>(op.getPairs().size()) ==
-                    op.getMesh().getNumDevices();
+  bool allReceive =
+      static_cast<int64_t>(resolveTransfers(op.getPairs()).size()) ==
+      op.getMesh().getNumDevices();
   if (!allReceive && !op.getFallback().getDefiningOp<tensor::EmptyOp>())
     bufferization::MaterializeInDestinationOp::create(rewriter, loc,
                                                       op.getFallback(), output)

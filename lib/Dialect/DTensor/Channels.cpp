@@ -86,8 +86,10 @@ static LogicalResult verifyMeshes(const Channel &channel, MeshAttr source) {
            << "is on the mesh of its send; use dtensor.relayout within a mesh, "
               "or give the send another dtensor.mesh";
   auto recv = dyn_cast<RecvBlockOp>(*channel.recv);
-  if (recv && (recv.getSource() != source ||
-               recv.getPairs() != cast<SendBlockOp>(*channel.send).getPairs()))
+  if (recv &&
+      (recv.getSource() != source ||
+       resolveTransfers(recv.getPairs()) !=
+           resolveTransfers(cast<SendBlockOp>(*channel.send).getPairs())))
     return emitMismatch(channel)
            << "differs from its send in the source mesh or the pairs";
   return success();

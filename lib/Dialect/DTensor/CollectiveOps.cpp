@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Pairs.h"
 #include "Verifiers.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Quantization.h"
@@ -11,7 +12,6 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "llvm/ADT/BitVector.h"
 
 using namespace mlir;
 using namespace mlir::dtensor;
@@ -149,28 +149,14 @@ void AllReduceOp::build(OpBuilder &builder, OperationState &state,
         builder.getArrayAttr(rows));
 }
 
-/// Marks `id` in `seen`, and complains if it is out of range or marked.
-static LogicalResult markOnce(Operation *op, llvm::BitVector &seen, int64_t id,
-                              StringRef role) {
+LogicalResult dtensor::markOnce(Operation *op, llvm::BitVector &seen,
+                                int64_t id, StringRef role) {
   if (id < 0 || id >= seen.size())
     return op->emitOpError()
            << role << " " << id << " is not in 0 to " << seen.size() - 1;
   if (seen.test(id))
     return op->emitOpError() << role << " " << id << " is repeated";
   seen.set(id);
-  return success();
-}
-
-LogicalResult dtensor::verifyPairs(Operation *op, ArrayAttr pairs,
-                                   int64_t numSenders, int64_t numReceivers) {
-  llvm::BitVector senders(numSenders), receivers(numReceivers);
-  for (DenseI64ArrayAttr pair : pairs.getAsRange<DenseI64ArrayAttr>()) {
-    if (pair.size() != 2)
-      return op->emitOpError("each pair must hold a sender and a receiver");
-    if (failed(markOnce(op, senders, pair[0], "sender")) ||
-        failed(markOnce(op, receivers, pair[1], "receiver")))
-      return failure();
-  }
   return success();
 }
 
@@ -418,7 +404,8 @@ double CollectivePermuteOp::getBytesSent() {
 
 OpFoldResult CollectivePermuteOp::fold(FoldAdaptor) {
   AxisList axes = getPairAxes();
-  if (static_cast<int64_t>(getPairs().size()) != getNumShards(axes))
+  SmallVector<Transfer> own = resolveTransfers(getPairs());
+  if (static_cast<int64_t>(own.size()) != getNumShards(axes))
     return {};
   if (movesNothing(*this))
     return getInput();
@@ -427,7 +414,6 @@ OpFoldResult CollectivePermuteOp::fold(FoldAdaptor) {
   if (!inverse || inverse.getMesh() != getMesh() ||
       inverse.getPairAxes() != axes)
     return {};
-  SmallVector<Transfer> own = resolveTransfers(getPairs());
   SmallVector<Transfer> reversed = resolveTransfers(inverse.getPairs());
   for (auto &[sender, receiver] : reversed)
     std::swap(sender, receiver);

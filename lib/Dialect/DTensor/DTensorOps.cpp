@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "Pairs.h"
 
 #include "mlir/Dialect/Quant/IR/QuantTypes.h"
 #include "mlir/IR/Builders.h"
@@ -24,20 +25,6 @@ AxisList dtensor::resolveAxes(MeshAttr mesh, ArrayAttr axes) {
 
 ArrayAttr dtensor::getAxesAttr(MeshAttr mesh, ArrayRef<Axis> axes) {
   return getArrayAttr<AxisAttr>(mesh.getContext(), mesh.getAxisAttrs(axes));
-}
-
-SmallVector<Transfer> dtensor::resolveTransfers(ArrayAttr pairs) {
-  return llvm::map_to_vector(
-      pairs.getAsRange<DenseI64ArrayAttr>(),
-      [](DenseI64ArrayAttr pair) { return Transfer(pair[0], pair[1]); });
-}
-
-ArrayAttr dtensor::getTransfersAttr(MLIRContext *context,
-                                    ArrayRef<Transfer> transfers) {
-  SmallVector<Attribute> pairs;
-  for (auto [sender, receiver] : transfers)
-    pairs.push_back(DenseI64ArrayAttr::get(context, {sender, receiver}));
-  return ArrayAttr::get(context, pairs);
 }
 
 int64_t dtensor::getElementBytes(Type type) {
@@ -227,7 +214,7 @@ static ParseResult parsePairs(OpAsmParser &parser, ArrayAttr &axes,
   if (parser.parseOptionalKeyword("pairs") &&
       (parseAxes(parser, axes) || parser.parseKeyword("pairs")))
     return failure();
-  return failure(parser.parseEqual() || parseTable(parser, pairs));
+  return failure(parser.parseEqual() || parseTransfers(parser, pairs));
 }
 
 static void printPairs(OpAsmPrinter &printer, Operation *op, ArrayAttr axes,
@@ -236,7 +223,7 @@ static void printPairs(OpAsmPrinter &printer, Operation *op, ArrayAttr axes,
     printAxes(printer, op, axes);
     printer << ' ';
   }
-  printTable(printer << "pairs = ", op, pairs);
+  printTransfers(printer << "pairs = ", op, pairs);
 }
 
 /// This is `attr-dict`, but for the reasons, which follow the types.

@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Verifiers.h"
+#include "Pairs.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 
 using namespace mlir;

@@ -8,13 +8,13 @@
 #define DTENSOR_LIB_DIALECT_DTENSOR_VERIFIERS_H
 
 #include "mlir/IR/Operation.h"
+#include "llvm/ADT/BitVector.h"
 
 namespace mlir::dtensor {
 
-/// Checks that each of `pairs` holds a sender and a receiver in range, and that
-/// none is repeated.
-LogicalResult verifyPairs(Operation *op, ArrayAttr pairs, int64_t numSenders,
-                          int64_t numReceivers);
+/// Marks `id` in `seen`, and complains if it is out of range or marked.
+LogicalResult markOnce(Operation *op, llvm::BitVector &seen, int64_t id,
+                       StringRef role);
 
 } // namespace mlir::dtensor
 

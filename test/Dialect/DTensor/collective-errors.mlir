@@ -312,6 +312,42 @@ func.func @receiver_repeated(%a: tensor<4x4xf32>) {
 // -----
 
 #mesh = #dtensor.mesh<x = 2, y = 2>
+func.func @run_leaves_the_mesh(%a: tensor<4x4xf32>) {
+  // expected-error @below {{receiver 4 is not in 0 to 3}}
+  %0 = dtensor.collective_permute %a on #mesh pairs = [[0, 1] step [1, 1] count 4] : tensor<4x4xf32>
+  return
+}
+
+// -----
+
+#mesh = #dtensor.mesh<x = 2, y = 2>
+func.func @run_stands_still(%a: tensor<4x4xf32>) {
+  // expected-error @below {{sender 0 is repeated}}
+  %0 = dtensor.collective_permute %a on #mesh pairs = [[0, 1] step [0, 0] count 9223372036854775807] : tensor<4x4xf32>
+  return
+}
+
+// -----
+
+#mesh = #dtensor.mesh<x = 2, y = 2>
+func.func @empty_run(%a: tensor<4x4xf32>) {
+  // expected-error @below {{the count of a run of pairs must be positive}}
+  %0 = dtensor.collective_permute %a on #mesh pairs = [[0, 1] step [1, 1] count 0] : tensor<4x4xf32>
+  return
+}
+
+// -----
+
+#mesh = #dtensor.mesh<x = 2, y = 2>
+func.func @long_step(%a: tensor<4x4xf32>) {
+  // expected-error @below {{the step 9223372036854775807 is longer than 4 devices}}
+  %0 = dtensor.collective_permute %a on #mesh pairs = [[1, 1] step [9223372036854775807, 1] count 2] : tensor<4x4xf32>
+  return
+}
+
+// -----
+
+#mesh = #dtensor.mesh<x = 2, y = 2>
 func.func @not_a_pair(%a: tensor<4x4xf32>) {
   // expected-error @below {{each pair must hold a sender and a receiver}}
   %0 = dtensor.collective_permute %a on #mesh pairs = [[0, 1, 2]] : tensor<4x4xf32>

@@ -75,6 +75,8 @@ func.func @copies(%a: tensor<8xf32>) {
   %0 = dtensor.collective_permute %a on #mesh [y] pairs = [[0, 1], [1, 2]] : tensor<8xf32>
   // CHECK-NEXT: dtensor.collective_permute %arg0 on #mesh pairs = {{\[}}[7, 0]] : tensor<8xf32>
   %1 = dtensor.collective_permute %a on #mesh pairs = [[7, 0]] : tensor<8xf32>
+  // CHECK-NEXT: pairs = {{\[}}[0, 7] step [2, -1] count 4, [1, 0]] : tensor<8xf32>
+  %run = dtensor.collective_permute %a on #mesh pairs = [[0, 7] step [2, -1] count 4, [1, 0]] : tensor<8xf32>
   // CHECK-NEXT: dtensor.broadcast %arg0 on #mesh [y] root = 3 : tensor<8xf32>
   %2 = dtensor.broadcast %a on #mesh [y] root = 3 : tensor<8xf32>
   return

@@ -218,8 +218,13 @@ def DTensor_CollectivePermuteOp : DTensor_CollectiveOp<"collective_permute", [
     With no list of axes it holds mesh positions. A device that is no receiver
     gets zeros.
 
+    A pair with a `step` and a `count` stands for a run of that many pairs, each
+    one step from the last. So a shift does not list the devices. These two ops
+    are the same:
+
     ```mlir
     %1 = dtensor.collective_permute %0 on #mesh [y] pairs = [[0, 1], [1, 2]] : tensor<8xf32>
+    %2 = dtensor.collective_permute %0 on #mesh [y] pairs = [[0, 1] step [1, 1] count 2] : tensor<8xf32>
     ```
 
     Constraints:

@@ -26,6 +26,8 @@ using Transfer = std::pair<int64_t, int64_t>;
 AxisList resolveAxes(MeshAttr mesh, ArrayAttr axes);
 ArrayAttr getAxesAttr(MeshAttr mesh, ArrayRef<Axis> axes);
 ArrayAttr getSplitAttr(MeshAttr mesh, const Sharding &split);
+
+/// The same for a table of pairs, in which one row may stand for a run of them.
 SmallVector<Transfer> resolveTransfers(ArrayAttr pairs);
 ArrayAttr getTransfersAttr(MLIRContext *context, ArrayRef<Transfer> transfers);
 

@@ -102,7 +102,8 @@ def DTensor_SendBlockOp : DTensor_TransferOp<"send_block"> {
   let summary = "sends each device's value to at most one of another mesh";
   let description = [{
     The per-device form of `dtensor.send`. A pair holds the position of a sender
-    and that of its receiver. A device that is no sender does nothing.
+    and that of its receiver. A device that is no sender does nothing. Pairs may
+    come in runs, as in `dtensor.collective_permute`.
 
     ```mlir
     dtensor.send_block %0 "k" on #mesh to #other pairs = [[0, 1]] : tensor<8xf32>
@@ -116,7 +117,7 @@ def DTensor_SendBlockOp : DTensor_TransferOp<"send_block"> {
                        DTensor_TableAttr:$pairs);
   let assemblyFormat = [{
     $input $key `on` qualified($mesh) `to` qualified($target)
-    `pairs` `=` custom<Table>($pairs) `` custom<Attrs>(attr-dict) `:` type($input)
+    `pairs` `=` custom<Transfers>($pairs) `` custom<Attrs>(attr-dict) `:` type($input)
     `` custom<Reasons>(ref(attr-dict))
   }];
 }
@@ -140,7 +141,7 @@ def DTensor_RecvBlockOp : DTensor_TransferOp<"recv_block", [
   let results = (outs AnyStaticShapeTensor:$result);
   let assemblyFormat = [{
     $key `on` qualified($mesh) `from` qualified($source)
-    `pairs` `=` custom<Table>($pairs) `else` $fallback attr-dict
+    `pairs` `=` custom<Transfers>($pairs) `else` $fallback attr-dict
     `:` type($result)
   }];
 }
