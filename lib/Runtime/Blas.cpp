@@ -6,6 +6,7 @@
 
 #include "Endpoint.h"
 #include "Matrix.h"
+#include "ThinProducts.h"
 #include "dtensor/Runtime/ABI.h"
 
 #include <algorithm>
@@ -65,6 +66,11 @@ static CBLAS_TRANSPOSE getFlag(const Matrix<T> &matrix) {
   return matrix.isRowMajor() ? CblasNoTrans : CblasTrans;
 }
 
+template <typename T>
+static int getIncrement(const Matrix<T> &column) {
+  return std::max(static_cast<int>(column.rowStride), 1);
+}
+
 /// Picks the routine for `T`.
 template <typename T, typename Single, typename Double>
 static auto select(Single single, Double dual) {
@@ -78,15 +84,17 @@ template <typename T>
 static void addMatrixVector(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
   Matrix<const T> stored = a.isRowMajor() ? a : a.transposed();
   BlasPermit permit;
-  select<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, getFlag(a), stored.rows,
-                                      stored.columns, 1, a.data, a.getLead(),
-                                      b.data, std::max(b.rowStride, 1), 1,
-                                      c.data, std::max(c.rowStride, 1));
+  select<T>(cblas_sgemv, cblas_dgemv)(
+      CblasRowMajor, getFlag(a), stored.rows, stored.columns, 1, a.data,
+      a.getLead(), b.data, getIncrement(b), 1, c.data, getIncrement(c));
 }
 
 template <typename T>
 static void multiplyAlone(Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
                           T beta) {
+  if (multiplyThin(a, b, c, beta != 0) ||
+      multiplyThin(b.transposed(), a.transposed(), c.transposed(), beta != 0))
+    return;
   if (c.columns == 1) {
     // Some versions of gemv scale the old contents by zero, which keeps a NaN.
     for (int row = 0; row < c.rows && beta == 0; ++row)

@@ -11,6 +11,7 @@ add_library(DTensorRuntime STATIC
   Runs.cpp
   SharedGroup.cpp
   ShardedArray.cpp
+  ThinProducts.cpp
   ThreadTeam.cpp
   ThreadTransport.cpp
   Transport.cpp

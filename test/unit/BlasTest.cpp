@@ -7,6 +7,7 @@
 #include "dtensor/Runtime/ABI.h"
 #include "dtensor/Runtime/Executable.h"
 
+#include <cmath>
 #include <gtest/gtest.h>
 
 using namespace dtensor_runtime;
@@ -45,6 +46,40 @@ static void runAlone(const std::function<void()> &body) {
   current = nullptr;
 }
 
+static void expectProduct(Sizes sizes, unsigned flags) {
+  Operand a(sizes.m, sizes.k, flags & 1), b(sizes.k, sizes.n, flags & 2),
+      c(sizes.m, sizes.n, flags & 4), before = c;
+  bool accumulates = flags & 8;
+  if (!accumulates)
+    std::fill(c.data.begin(), c.data.end(), NAN);
+  runAlone([&] {
+    dtensorSgemm(sizes.m, sizes.n, sizes.k, a.data.data(), a.rowStride,
+                 a.columnStride, b.data.data(), b.rowStride, b.columnStride,
+                 c.data.data(), c.rowStride, c.columnStride, accumulates);
+  });
+  // Of a large product, a sample is enough.
+  int64_t step = sizes.m > 100 ? 13 : 1;
+  for (int64_t row = 0; row < sizes.m; ++row) {
+    for (int64_t column = row % std::min(step, sizes.n); column < sizes.n;
+         column += step) {
+      float sum = accumulates ? before.at(row, column) : 0;
+      for (int64_t i = 0; i < sizes.k; ++i)
+        sum += a.at(row, i) * b.at(i, column);
+      ASSERT_EQ(c.at(row, column), sum)
+          << sizes.m << "x" << sizes.n << "x" << sizes.k << ", flags " << flags;
+    }
+  }
+}
+
+TEST(Blas, MultipliesFewRowsWithEveryTail) {
+  for (int64_t few : {1, 2, 3, 4, 5, 7, 16, 17})
+    for (auto [many, k] : {std::pair(8, 3), {31, 37}, {18, 133}, {64, 128}})
+      for (unsigned flags = 0; flags < 16; ++flags) {
+        expectProduct({few, many, k}, flags);
+        expectProduct({many, few, k}, flags);
+      }
+}
+
 TEST(Blas, MultipliesInEveryOrderOfElements) {
   // The large ones are shared among threads, or read in several streams.
   for (Sizes sizes : {Sizes{5, 3, 4},
@@ -53,24 +88,7 @@ TEST(Blas, MultipliesInEveryOrderOfElements) {
                       {211, 203, 205},
                       {131, 315, 207},
                       {1451, 1, 1447}}) {
-    for (unsigned flags : {0U, 7U, 9U, 10U, 12U, 15U}) {
-      Operand a(sizes.m, sizes.k, flags & 1), b(sizes.k, sizes.n, flags & 2),
-          c(sizes.m, sizes.n, flags & 4), before = c;
-      bool accumulates = flags & 8;
-      runAlone([&] {
-        dtensorSgemm(sizes.m, sizes.n, sizes.k, a.data.data(), a.rowStride,
-                     a.columnStride, b.data.data(), b.rowStride, b.columnStride,
-                     c.data.data(), c.rowStride, c.columnStride, accumulates);
-      });
-      for (int64_t row = 0; row < sizes.m; ++row) {
-        for (int64_t column : {int64_t(0), row % sizes.n, sizes.n - 1}) {
-          float sum = accumulates ? before.at(row, column) : 0;
-          for (int64_t i = 0; i < sizes.k; ++i)
-            sum += a.at(row, i) * b.at(i, column);
-          ASSERT_EQ(c.at(row, column), sum)
-              << sizes.m << " rows, flags " << flags;
-        }
-      }
-    }
+    for (unsigned flags : {0U, 7U, 9U, 10U, 12U, 15U})
+      expectProduct(sizes, flags);
   }
 }
