@@ -157,6 +157,7 @@ static void bindProgram(nb::module_ &module) {
       .def("local_mlir", getText<dtensorProgramPrintLocal>, WithoutGil())
       .def("stablehlo", getText<dtensorProgramPrintStableHLO>, WithoutGil())
       .def("report", getText<dtensorProgramGetReport>, WithoutGil())
+      .def("totals", getText<dtensorProgramGetTotals>, WithoutGil())
       .def("memory_report", getText<dtensorProgramGetMemoryReport>,
            WithoutGil())
       .def("diagnostics", getText<dtensorProgramGetDiagnostics>, WithoutGil())
@@ -279,6 +280,8 @@ static void bindArray(nb::module_ &module) {
 
 // NOLINTNEXTLINE(readability-identifier-naming): names that the macro makes.
 NB_MODULE(_native, module) {
+  // After Ctrl-C, a thread may still hold a program when Python exits.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator([](const std::exception_ptr &thrown,
                                        void *) {
     try {

@@ -76,6 +76,9 @@ bool dtensorProgramGetDiagnostics(DTensorProgram *program,
 /// Gives the collectives, bytes and flops as JSON, and on a machine the time.
 bool dtensorProgramGetReport(DTensorProgram *program,
                              DTensorStringCallback callback, void *context);
+/// Gives only the `bytes_sent`, the `lower_bound` and the `flops` of that.
+bool dtensorProgramGetTotals(DTensorProgram *program,
+                             DTensorStringCallback callback, void *context);
 /// Predicts the most bytes that a device holds.
 bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes);
 

@@ -6,6 +6,7 @@
 
 #include "dtensor/Analysis/FreeValues.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
+#include "dtensor/Utils/Structured.h"
 
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -33,6 +34,15 @@ static bool capturesTensor(Operation *op) {
     found |= getRank(use->get().getType()) != 0;
   });
   return found;
+}
+
+bool FreeValues::rulesOut(Operation *op) const {
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  return isStructuredOrElementwise(op) &&
+         llvm::any_of(op->getOpOperands(), [&](OpOperand &use) {
+           return getRank(use.get().getType()) != 0 && !contains(use.get()) &&
+                  (!structured || structured.payloadUsesValueFromOperand(&use));
+         });
 }
 
 bool FreeValues::visit(Operation *op, const OpRule &rule) {

@@ -7,6 +7,7 @@
 #include "dtensor/Analysis/Fusion.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -26,8 +27,7 @@ static constexpr size_t kMaxCopies = 3;
 /// Whether each element of the one result of `op` can be computed on its own.
 static bool isElementwise(Operation *op) {
   if (op->getNumResults() != 1 ||
-      !isa<RankedTensorType>(op->getResultTypes()[0]) ||
-      !isMemoryEffectFree(op))
+      !isa<RankedTensorType>(op->getResultTypes()[0]) || !hasNoEffects(op))
     return false;
   if (auto structured = dyn_cast<LinalgOp>(op))
     return structured.getNumReductionLoops() == 0 &&
@@ -65,7 +65,7 @@ bool dtensor::readsElements(OpOperand &use) {
   if (!structured)
     return !isa<tensor::DimOp>(use.getOwner());
   return structured.payloadUsesValueFromOperand(&use) ||
-         (structured.isDpsInit(&use) &&
+         (isInit(structured, use) &&
           !structured.getMatchingIndexingMap(&use).isPermutation());
 }
 
@@ -80,9 +80,9 @@ static bool visitsOnce(AffineMap map, ArrayRef<int64_t> loopSizes) {
 /// Whether the owner of `use` reads each of its elements at most once.
 static bool readsOnce(OpOperand &use) {
   auto user = dyn_cast<LinalgOp>(use.getOwner());
-  return user ? visitsOnce(user.getMatchingIndexingMap(&use),
-                           user.getStaticLoopRanges())
-              : isa<ShapedType>(use.get().getType());
+  return user
+             ? visitsOnce(user.getMatchingIndexingMap(&use), getLoopSizes(user))
+             : isa<ShapedType>(use.get().getType());
 }
 
 static bool isTranspose(Operation *op) {
@@ -147,7 +147,7 @@ bool Fusion::canInline(Operation *producer, OpOperand &use) const {
   auto placed = placements.find(user);
   auto structured = dyn_cast<LinalgOp>(user);
   if (placed == placements.end() || placed->second.depth >= kMaxDepth ||
-      isa<GatherOp>(user) || (structured && structured.isDpsInit(&use)))
+      isa<GatherOp>(user) || (structured && isInit(structured, use)))
     return false;
   if (feedsBlas.contains(user))
     return isTranspose(producer);

@@ -11,6 +11,7 @@
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Utils/Loops.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -179,6 +180,7 @@ static json::Value describeCollective(const Report::Collective &collective,
   Operation *op = collective.op;
   auto grouped = dyn_cast<CollectiveOpInterface>(op);
   json::Array parts;
+  parts.reserve(op->getNumOperands());
   for (auto [index, type] : llvm::enumerate(op->getOperandTypes())) {
     ReasonAttr reason = getShownReason(op, index);
     parts.push_back(withLocation(
@@ -215,6 +217,7 @@ static json::Value describeCollective(const Report::Collective &collective,
 /// Adds the arguments or the results of the function on mesh number `mesh`.
 static void describeTensors(json::Array &all, size_t mesh, StringRef role,
                             TypeRange types, ArrayRef<NamedAttrList> allAttrs) {
+  all.reserve(all.size() + types.size());
   for (auto [position, type, attrs] : llvm::enumerate(types, allAttrs)) {
     auto index =
         cast_if_present<IntegerAttr>(attrs.get(DTensorDialect::kIndexAttr));
@@ -276,7 +279,7 @@ static json::Value describeLevers(ArrayRef<func::FuncOp> functions) {
         ++recomputed["products"];
       else if (isa<CollectiveOpInterface>(op))
         ++recomputed["collectives"];
-      else if (isa<linalg::LinalgOp>(op))
+      else if (isStructuredOrElementwise(op))
         ++recomputed["others"];
     });
   }
@@ -317,8 +320,18 @@ json::Value dtensor::describeAnnotations(func::FuncOp function) {
   return all;
 }
 
+json::Object dtensor::describeTotals(const Report &report) {
+  return json::Object{{"bytes_sent", toCount(report.bytesSent)},
+                      {"lower_bound", report.lowerBound
+                                          ? toCount(*report.lowerBound)
+                                          : nullptr},
+                      {"flops", toCount(report.getFlops())}};
+}
+
 json::Value dtensor::toJSON(const Report &report) {
   json::Array collectives, meshes, opaque, tensors;
+  // An array that grows copies its elements, with all that they hold.
+  collectives.reserve(report.collectives.size());
   for (const Report::Collective &collective : report.collectives)
     collectives.push_back(describeCollective(collective, report.functions));
   for (func::FuncOp function : report.functions) {
@@ -330,16 +343,13 @@ json::Value dtensor::toJSON(const Report &report) {
     meshes.push_back(toJSON(getOwnMesh(function)));
     function.walk([&](OpaqueOp op) { opaque.push_back(describeOpaque(op)); });
   }
-  return json::Object{{"bytes_sent", toCount(report.bytesSent)},
-                      {"lower_bound", report.lowerBound
-                                          ? toCount(*report.lowerBound)
-                                          : nullptr},
-                      {"flops", toCount(report.getFlops())},
-                      {"collectives", std::move(collectives)},
-                      {"levers", describeLevers(report.functions)},
-                      {"meshes", std::move(meshes)},
-                      {"opaque", std::move(opaque)},
-                      {"tensors", std::move(tensors)}};
+  json::Object all = describeTotals(report);
+  all["collectives"] = std::move(collectives);
+  all["levers"] = describeLevers(report.functions);
+  all["meshes"] = std::move(meshes);
+  all["opaque"] = std::move(opaque);
+  all["tensors"] = std::move(tensors);
+  return all;
 }
 
 static json::Value describeSpans(ArrayRef<Schedule::Span> spans) {

@@ -12,6 +12,7 @@
 #include "dtensor/Dialect/DTensor/SpmdExpander.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -62,7 +63,8 @@ double dtensor::getMatrixFlops(Operation *op) {
     return opaque.getAttentionFlops().value_or(0);
   // Most ops are of this kind, and their rules take time to make.
   if (auto structured = dyn_cast<linalg::LinalgOp>(op);
-      structured && structured.getNumReductionLoops() == 0)
+      structured ? structured.getNumReductionLoops() == 0
+                 : op->hasTrait<OpTrait::Elementwise>())
     return 0;
   std::optional<OpRule> rule = findRule(op);
   return rule ? rule->getFlops() : 0;
@@ -172,8 +174,8 @@ TimeSplit Scheduler::priceKernel(Operation *root) {
   // piece writes it there itself, if nothing else needs it.
   if (auto insert = dyn_cast<tensor::InsertSliceOp>(root)) {
     Value piece = insert.getSource();
-    bool isWritten = piece.hasOneUse() &&
-                     isa_and_present<linalg::LinalgOp>(piece.getDefiningOp());
+    bool isWritten =
+        piece.hasOneUse() && isStructuredOrElementwise(piece.getDefiningOp());
     return isWritten ? TimeSplit() : getRoofline(0, 2 * getBytes(piece));
   }
   if (auto scatter = dyn_cast<ScatterOp>(root))

@@ -9,6 +9,7 @@
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Loops.h"
+#include "dtensor/Utils/Structured.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -61,7 +62,7 @@ bool VaryingValues::equalizes(Operation *op) const {
 bool VaryingValues::differentiates(Operation *op) const {
   if (!isPerDeviceOp(op))
     return !op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
-           !isa<linalg::LinalgOp>(op) && !isMemoryEffectFree(op);
+           !isa<linalg::LinalgOp>(op) && !hasNoEffects(op);
   using Axes = std::optional<AxisList>;
   Axes axes =
       TypeSwitch<Operation *, Axes>(op)
@@ -108,7 +109,7 @@ void VaryingValues::spread(OpOperand &use) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(user)) {
     if (structured.payloadUsesValueFromOperand(&use))
       mark(structured.getMatchingBlockArgument(&use));
-    else if (structured.isDpsInit(&use) &&
+    else if (isInit(structured, use) &&
              !structured.getMatchingIndexingMap(&use).isPermutation())
       markResults(user);
     return;

@@ -233,6 +233,14 @@ bool dtensorProgramGetReport(DTensorProgram *program,
   });
 }
 
+bool dtensorProgramGetTotals(DTensorProgram *program,
+                             DTensorStringCallback callback, void *context) {
+  return guard([&] {
+    std::lock_guard lock(program->mutex);
+    return print(unwrap(program->program->getTotals()), callback, context);
+  });
+}
+
 bool dtensorProgramGetPeakMemory(DTensorProgram *program, size_t *bytes) {
   return guard([&] {
     std::lock_guard lock(program->mutex);

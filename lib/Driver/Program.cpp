@@ -138,18 +138,25 @@ Program::create(std::unique_ptr<llvm::MemoryBuffer> source,
 
   program->sources.AddNewSourceBuffer(std::move(source), SMLoc());
   auto partition = [&] {
-    program->global =
-        parseSourceFile<ModuleOp>(program->sources, &program->context);
+    // A large program gets a second thread, which does not outlive this.
+    llvm::DefaultThreadPool pool(llvm::hardware_concurrency(2));
+    program->global = parseSourceFile<ModuleOp>(
+        program->sources, {&program->context, /*verifyAfterParse=*/false});
     if (!program->global)
       return failure();
-    program->local = program->global->clone();
-    // Two plans are finished side by side. No thread outlives that.
-    llvm::DefaultThreadPool pool(llvm::hardware_concurrency(2));
-    if (text.getBufferSize() >= kLargeSource)
+    auto copy = [&] { program->local = program->global->clone(); };
+    if (text.getBufferSize() >= kLargeSource) {
       program->context.setThreadPool(pool);
-    LogicalResult status = runPasses(*program->local, [&](OpPassManager &pm) {
-      buildPartitionPipeline(pm, options);
-    });
+      pool.async(copy);
+    } else {
+      copy();
+    }
+    LogicalResult status = verify(*program->global);
+    pool.wait();
+    if (succeeded(status))
+      status = runPasses(*program->local, [&](OpPassManager &pm) {
+        buildPartitionPipeline(pm, options);
+      });
     program->context.disableMultithreading();
     return status;
   };
@@ -184,25 +191,40 @@ FailureOr<SmallVector<func::FuncOp>> Program::findFunctions(ModuleOp module,
          << "' to run; the public functions are: " << entries;
 }
 
-llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
-  FailureOr<SmallVector<func::FuncOp>> functions;
-  FailureOr<Machine> machine;
-  auto prepare = [&]() -> LogicalResult {
-    functions = findFunctions(*local, entry);
-    machine =
+llvm::Error Program::prepareReport(StringRef entry,
+                                   SmallVector<func::FuncOp> &functions,
+                                   Machine &machine) {
+  return diagnose([&]() -> LogicalResult {
+    FailureOr<SmallVector<func::FuncOp>> found = findFunctions(*local, entry);
+    FailureOr<Machine> parsed =
         Machine::parse(partitionOptions.getMachineSettings(), local->getLoc());
-    if (failed(functions) || failed(machine))
+    if (failed(found) || failed(parsed))
       return failure();
-    MeshAttr mesh = getOwnMesh(functions->front());
-    return mesh ? machine->verifyFor(functions->front(), mesh) : success();
-  };
-  if (llvm::Error error = diagnose(prepare))
+    functions = std::move(*found);
+    machine = std::move(*parsed);
+    MeshAttr mesh = getOwnMesh(functions.front());
+    return mesh ? machine.verifyFor(functions.front(), mesh) : success();
+  });
+}
+
+llvm::Expected<llvm::json::Value> Program::getTotals(StringRef entry) {
+  SmallVector<func::FuncOp> functions;
+  Machine machine;
+  if (llvm::Error error = prepareReport(entry, functions, machine))
     return error;
-  llvm::json::Value report = toJSON(Report(*functions));
-  std::optional<Schedule> schedule = Schedule::get(*functions, *machine);
+  return describeTotals(Report(functions));
+}
+
+llvm::Expected<llvm::json::Value> Program::getReport(StringRef entry) {
+  SmallVector<func::FuncOp> functions;
+  Machine machine;
+  if (llvm::Error error = prepareReport(entry, functions, machine))
+    return error;
+  llvm::json::Value report = toJSON(Report(functions));
+  std::optional<Schedule> schedule = Schedule::get(functions, machine);
   (*report.getAsObject())["time"] = schedule ? toJSON(*schedule) : nullptr;
-  if (auto source = global->lookupSymbol<func::FuncOp>(
-          getProgramName(functions->front())))
+  if (auto source =
+          global->lookupSymbol<func::FuncOp>(getProgramName(functions.front())))
     (*report.getAsObject())["annotations"] = describeAnnotations(source);
   return report;
 }

@@ -10,6 +10,7 @@
 #include "dtensor/Expanders/Linearity.h"
 #include "dtensor/Expanders/RuleExpander.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -26,36 +27,45 @@ using FactorKind = OpRule::FactorKind;
 /// Gives each dim that one loop walks that loop's factor, and each dim of an
 /// input along which a window slides that of the sliding loop. A loop that
 /// appears in any other way, as within a window or on a diagonal, stays whole.
-static void mapDims(OpRule &rule, linalg::LinalgOp op, OpOperand &operand) {
+static void mapDims(OpRule &rule, linalg::LinalgOp op, OpOperand &operand,
+                    AffineMap map) {
   OpRule::Tensor &tensor = rule.operands[operand.getOperandNumber()];
-  AffineMap map = op.getMatchingIndexingMap(&operand);
   for (auto [factors, expr] : llvm::zip(tensor.dims, map.getResults())) {
     std::optional<unsigned> loop;
     if (auto plain = dyn_cast<AffineDimExpr>(expr))
       loop = plain.getPosition();
-    else if (op.isDpsInput(&operand) && (loop = findSlidingLoop(op, expr)))
+    else if (!isInit(op, operand) && (loop = findSlidingLoop(op, expr)))
       rule.factors[*loop].setHalo(getHalo(op, expr, *loop));
     if (loop && tensor.hasFactor(*loop))
       loop.reset();
     if (loop)
       factors = {*loop};
+    if (loop && isa<AffineDimExpr>(expr))
+      continue;
     for (auto [index, factor] : llvm::enumerate(rule.factors))
       if (index != loop && expr.isFunctionOfDim(index))
         factor.kind = FactorKind::Whole;
   }
 }
 
-/// Records how each result accumulates; fails if one does so in an unknown way.
+/// Records how each result accumulates. If one does so in an unknown way, it
+/// fails and records nothing.
 static LogicalResult matchAccumulators(linalg::LinalgOp op, OpRule &rule) {
-  Operation *yield = op.getBlock()->getTerminator();
-  for (auto [index, init] : llvm::enumerate(op.getDpsInitsMutable())) {
-    std::optional<Reduction> reduction = matchAccumulation(
-        op.getMatchingBlockArgument(&init), yield->getOperand(index));
+  SmallVector<Reduction, 1> reductions;
+  for (auto [accumulator, yielded] :
+       llvm::zip_equal(op.getRegionOutputArgs(),
+                       op.getBlock()->getTerminator()->getOperands())) {
+    std::optional<Reduction> reduction =
+        matchAccumulation(accumulator, yielded);
     if (!reduction)
       return failure();
-    OpRule::Tensor &accumulator = rule.operands[init.getOperandNumber()];
-    accumulator.role = OpRule::Role::Accumulator;
-    accumulator.reduction = rule.results[index].reduction = *reduction;
+    reductions.push_back(*reduction);
+  }
+  for (auto [init, result, reduction] :
+       llvm::zip_equal(llvm::drop_begin(rule.operands, getNumInputs(op)),
+                       rule.results, reductions)) {
+    init.role = OpRule::Role::Accumulator;
+    init.reduction = result.reduction = reduction;
   }
   return success();
 }
@@ -80,15 +90,13 @@ static OpRule createStructuredRule(linalg::LinalgOp op) {
 
   bool reduces = op.getNumReductionLoops() != 0;
   FactorKind reduced = FactorKind::Whole;
-  if (OpRule matched = rule;
-      reduces && succeeded(matchAccumulators(op, matched))) {
-    rule = std::move(matched);
+  if (reduces && succeeded(matchAccumulators(op, rule))) {
     reduced = FactorKind::Reduced;
   } else if (reduces && isAssociativeReduction(op) && !isHarmedByPadding(op)) {
     reduced = FactorKind::Exchanged;
   }
   for (auto [size, iterator] :
-       llvm::zip_equal(op.getStaticLoopRanges(), op.getIteratorTypesArray()))
+       llvm::zip_equal(getLoopSizes(op), op.getIteratorTypesArray()))
     rule.addFactorOfAnySize(size, iterator == utils::IteratorType::parallel
                                       ? FactorKind::Parallel
                                       : reduced);
@@ -96,20 +104,20 @@ static OpRule createStructuredRule(linalg::LinalgOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   for (OpOperand &operand : op->getOpOperands()) {
     unsigned index = operand.getOperandNumber();
-    mapDims(rule, op, operand);
+    mapDims(rule, op, operand, maps[index]);
     // An init that is not overwritten everywhere shows through in the result.
-    bool showsThrough = op.isDpsInit(&operand) && !maps[index].isPermutation();
+    bool showsThrough = isInit(op, operand) && !maps[index].isPermutation();
     if (!op.payloadUsesValueFromOperand(&operand) && !showsThrough)
       rule.operands[index].role = OpRule::Role::Unread;
   }
-  for (auto [result, init] :
-       llvm::zip_equal(rule.results, op.getDpsInitsMutable())) {
-    result.dims = rule.operands[init.getOperandNumber()].dims;
+  for (auto [result, init] : llvm::zip_equal(
+           rule.results, llvm::drop_begin(rule.operands, getNumInputs(op)))) {
+    result.dims = init.dims;
     for (auto [index, factor] : llvm::enumerate(rule.factors))
       if (result.hasFactor(index) != (factor.kind == FactorKind::Parallel))
         factor.kind = FactorKind::Whole;
   }
-  rule.isHeavy = reduces && op.getNumDpsInputs() > op.getNumDpsInits();
+  rule.isHeavy = reduces && getNumInputs(op) > op->getNumResults();
   if (rule.isHeavy && !isSumOfProducts(op))
     rule.flopsPerPoint = 0;
   if (!isHarmedByPadding(op))

@@ -44,6 +44,9 @@ int64_t dtensor::getHalo(linalg::LinalgOp op, AffineExpr index, unsigned loop) {
 SmallVector<AffineMap> dtensor::readWindows(linalg::LinalgOp op,
                                             LocalOp &local) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (llvm::none_of(local.rule.factors,
+                    std::mem_fn(&OpRule::Factor::isWindowed)))
+    return maps;
   SmallVector<int64_t> trips = op.getStaticLoopRanges(), localTrips;
   for (unsigned loop : llvm::seq(trips.size()))
     localTrips.push_back(local.getBlockSize(loop));

@@ -8,6 +8,7 @@
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Dialect/DTensor/SpmdExpander.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -76,29 +77,30 @@ static bool isHarmlessScale(Value scale, bool isDivisor) {
     if (auto op =
             dyn_cast<linalg::LinalgOp>(argument.getOwner()->getParentOp()))
       if (OpOperand *operand = op.getMatchingOpOperand(argument);
-          op.isDpsInput(operand))
+          !isInit(op, *operand))
         scale = operand->get();
 
   auto isHarmless = [&](const APFloat &number) {
     return number.isFinite() && (!isDivisor || !number.isZero());
   };
-  if (auto splat = dyn_cast_if_present<FloatAttr>(matchSplat(scale)))
+  Attribute repeated = matchSplat(scale);
+  if (auto splat = dyn_cast_if_present<FloatAttr>(repeated))
     return isHarmless(splat.getValue());
   if (DenseFPElementsAttr elements; matchPattern(scale, m_Constant(&elements)))
     return llvm::all_of(elements, isHarmless);
 
   if (isDivisor)
     return false;
-  if (auto parts = dyn_cast_if_present<ArrayAttr>(matchSplat(scale)))
+  if (auto parts = dyn_cast_if_present<ArrayAttr>(repeated))
     return llvm::all_of(parts.getAsValueRange<FloatAttr>(), isHarmless);
 
   // A mask that was made of booleans.
-  if (auto op = scale.getDefiningOp<linalg::GenericOp>();
-      op && op->getNumResults() == 1 &&
-      op.getIndexingMapsArray().back().isPermutation())
+  auto op = scale.getDefiningOp<linalg::GenericOp>();
+  if (op && op->getNumResults() == 1)
     scale = op.getBody()->getTerminator()->getOperand(0);
   auto cast = scale.getDefiningOp<arith::UIToFPOp>();
-  return cast && getElementTypeOrSelf(cast.getIn()).isInteger(1);
+  return cast && getElementTypeOrSelf(cast.getIn()).isInteger(1) &&
+         (!op || op.getIndexingMapsArray().back().isPermutation());
 }
 
 //===----------------------------------------------------------------------===//
@@ -205,6 +207,9 @@ static bool isZero(Value value) {
   return isIdentity(Reduction::Sum, matchSplat(value), value.getType());
 }
 
+/// The sets of each op in the body of a structured op, but its terminator.
+using BodySets = SmallVector<SmallVector<LinearSet, 2>, 2>;
+
 /// Adds `operands` as a set if the body of `op`, given parts for them, yields a
 /// part. It follows the parts forward. With `{%a, %acc}`:
 ///
@@ -213,7 +218,7 @@ static bool isZero(Value value) {
 ///     %2 = arith.mulf %0, %1      a part, which %b scales
 ///     %3 = arith.addf %acc, %2    a part; without %acc in the set, not linear
 static void addIfLinear(OpRule &rule, linalg::LinalgOp op,
-                        ArrayRef<unsigned> operands) {
+                        const BodySets &bodySets, ArrayRef<unsigned> operands) {
   Block *body = op.getBlock();
   llvm::SmallDenseSet<Value, 8> parts;
   for (BlockArgument argument : body->getArguments())
@@ -222,18 +227,17 @@ static void addIfLinear(OpRule &rule, linalg::LinalgOp op,
   auto isPart = [&](Value value) { return parts.contains(value); };
 
   SmallVector<std::pair<unsigned, Scaling>, 1> scales;
-  for (Operation &inner : body->without_terminator()) {
-    if (inner.getNumRegions() != 0)
-      return;
+  for (auto [inner, sets] :
+       llvm::zip_equal(body->without_terminator(), bodySets)) {
     if (llvm::none_of(inner.getOperands(), isPart))
       continue;
-    SmallVector<LinearSet, 2> sets = getLinearSets(&inner, Reduction::Sum);
-    const LinearSet *set = llvm::find_if(sets, [&](const LinearSet &each) {
-      return llvm::all_of(inner.getOpOperands(), [&](OpOperand &use) {
-        bool isInSet = each.contains(use.getOperandNumber());
-        return isPart(use.get()) ? isInSet : !isInSet || isZero(use.get());
-      });
-    });
+    const LinearSet *set =
+        llvm::find_if(sets, [&, &inner = inner](const LinearSet &each) {
+          return llvm::all_of(inner.getOpOperands(), [&](OpOperand &use) {
+            bool isInSet = each.contains(use.getOperandNumber());
+            return isPart(use.get()) ? isInSet : !isInSet || isZero(use.get());
+          });
+        });
     if (set == sets.end() || mayNotOverflow(&inner))
       return;
     parts.insert(inner.getResult(0));
@@ -245,7 +249,7 @@ static void addIfLinear(OpRule &rule, linalg::LinalgOp op,
       scale = widened.getIn();
     auto input = dyn_cast<BlockArgument>(scale);
     if (!input || input.getOwner() != body ||
-        input.getArgNumber() >= op.getNumDpsInputs())
+        input.getArgNumber() >= getNumInputs(op))
       return;
     scales.emplace_back(input.getArgNumber(), set->scaling);
   }
@@ -256,6 +260,12 @@ static void addIfLinear(OpRule &rule, linalg::LinalgOp op,
 void dtensor::addStructuredSets(OpRule &rule, linalg::LinalgOp op) {
   if (op->getNumResults() != 1)
     return;
+  BodySets bodySets;
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    if (inner.getNumRegions() != 0)
+      return;
+    bodySets.push_back(getLinearSets(&inner, Reduction::Sum));
+  }
   // What the op does not overwrite shows through, so it must be a part too.
   unsigned init = op->getNumOperands() - 1;
   bool showsThrough =
@@ -266,7 +276,7 @@ void dtensor::addStructuredSets(OpRule &rule, linalg::LinalgOp op) {
         rule.operands[index].role != OpRule::Role::Unread)
       read.push_back(index);
   if (read.size() > kMaxSubsetOperands)
-    return addIfLinear(rule, op, read);
+    return addIfLinear(rule, op, bodySets, read);
 
   for (unsigned mask : llvm::seq(1U, 1U << read.size())) {
     SmallVector<unsigned, kMaxSubsetOperands> subset;
@@ -274,6 +284,6 @@ void dtensor::addStructuredSets(OpRule &rule, linalg::LinalgOp op) {
       if ((mask >> bit & 1) != 0)
         subset.push_back(index);
     if (!showsThrough || subset.back() == init)
-      addIfLinear(rule, op, subset);
+      addIfLinear(rule, op, bodySets, subset);
   }
 }

@@ -4,6 +4,7 @@ add_library(DTensorPlanner STATIC
   Elimination.cpp
   MessagePassing.cpp
   MinCut.cpp
+  NormalRelayout.cpp
   RelayoutCost.cpp
   RelayoutPlanner.cpp
   TransferPlanner.cpp

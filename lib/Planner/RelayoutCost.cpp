@@ -15,6 +15,10 @@ using llvm::ArrayRef;
 
 namespace mlir::dtensor {
 
+/// To plan how the boundaries of blocks move visits each block, and a search
+/// prices many steps. Past this many, every device is taken to get a new block.
+static constexpr int64_t kMostVisitedBlocks = 1 << 16;
+
 /// A dynamic dim counts as 1, as it scales all plans alike.
 static double getNumElements(ArrayRef<int64_t> shape) {
   double count = 1;
@@ -36,11 +40,21 @@ Shape getNestedShape(ArrayRef<int64_t> shape, const Sharding &self,
   return nested;
 }
 
+bool movesBoundaries(const Sharding &sharding, ArrayRef<int64_t> from,
+                     ArrayRef<int64_t> to) {
+  for (auto [axes, before, after] : llvm::zip_equal(sharding.dims, from, to))
+    if (before != after && !axes.empty())
+      return true;
+  return false;
+}
+
 /// The cost of changing the blocks of `sharding` from `from` to `to`.
 static double getReblockCost(ArrayRef<int64_t> shape, const Sharding &sharding,
                              ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
-  if (from == to)
+  if (!movesBoundaries(sharding, from, to))
     return 0;
+  if (getNumShards(sharding.getSplitAxes()) > kMostVisitedBlocks)
+    return getNumElements(to);
   return planWindows(from, sharding,
                      getReblockWindows(shape, sharding, from, to))
       .elementsSent;

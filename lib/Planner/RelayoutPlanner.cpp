@@ -5,10 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "dtensor/Planner/RelayoutPlanner.h"
+#include "NormalRelayout.h"
 
 #include "llvm/ADT/STLExtras.h"
 
 #include <deque>
+#include <map>
 #include <queue>
 
 using namespace mlir::dtensor;
@@ -62,6 +64,7 @@ private:
   };
 
   double getLeastRemaining(const Sharding &from) const;
+  double getCost(Kind kind, const Sharding &from, const Sharding &to);
   void addDirectSteps(const Sharding &from);
   void addDetours(const Sharding &from);
   void addStep(Kind kind, const Sharding &to);
@@ -77,6 +80,8 @@ private:
   /// The elements of the whole, or 0 if the target has padding.
   double numElements = 1;
 
+  /// By the kind of a step, and the numbers of shards before and after it.
+  std::map<std::pair<Kind, Shape>, double> unevenCosts;
   std::deque<Node> nodes;
   size_t current = 0;
   std::unordered_map<Sharding, size_t, ShardingHash> best;
@@ -161,15 +166,34 @@ RelayoutPlan Search::run(size_t budget) {
   return plan;
 }
 
+/// To price an uneven step visits every shard. The price depends on how many
+/// there are and not on their axes, so many steps share it.
+double Search::getCost(Kind kind, const Sharding &from, const Sharding &to) {
+  auto isEven = [&](const Sharding &end) {
+    return llvm::all_of(llvm::zip_equal(shape, end.dims), [](auto dim) {
+      return std::get<0>(dim) % getNumShards(std::get<1>(dim)) == 0;
+    });
+  };
+  if (isEven(from) && isEven(to))
+    return getStepCost(kind, shape, from, to);
+  Shape counts{getNumShards(from.partial), getNumShards(to.partial)};
+  for (auto [before, after] : llvm::zip_equal(from.dims, to.dims))
+    counts.append({getNumShards(before), getNumShards(after)});
+  auto [entry, isNew] = unevenCosts.try_emplace({kind, counts});
+  if (isNew)
+    entry->second = getStepCost(kind, shape, from, to);
+  return entry->second;
+}
+
 void Search::addStep(Kind kind, const Sharding &to) {
   const Sharding &from = nodes[current].step.result;
   auto [elements, collectives, steps] = nodes[current].cost;
   Cost cost(elements, collectives + !isLocal(kind), steps + 1);
   auto [entry, isNew] = best.try_emplace(to, nodes.size());
-  // Pricing an uneven step visits every shard, so ask first if it could win.
+  // Pricing a step takes time, so ask first if it could win.
   if (!isNew && nodes[entry->second].cost <= cost)
     return;
-  std::get<0>(cost) += getStepCost(kind, shape, from, to);
+  std::get<0>(cost) += getCost(kind, from, to);
   if (!isNew && nodes[entry->second].cost <= cost)
     return;
   entry->second = nodes.size();
@@ -282,11 +306,21 @@ const RelayoutPlan &RelayoutPlanner::plan(ArrayRef<int64_t> shape,
                                           const Sharding &from,
                                           const Sharding &to) {
   auto [entry, isNew] = plans.try_emplace({Shape(shape), from, to});
-  if (isNew) {
-    Search search(shape, from, to);
-    entry->second = search.run(
+  if (!isNew)
+    return entry->second;
+  auto search = [&](const Problem &problem) {
+    Search search(problem.shape, problem.from, problem.to);
+    RelayoutPlan found = search.run(
         numLongSearches < kMaxLongSearches ? kExplorationBudget : kSmallBudget);
     numLongSearches += search.getNumExplored() >= kExplorationBudget;
-  }
-  return entry->second;
+    return found;
+  };
+  std::optional<NormalRelayout> normal = NormalRelayout::get(shape, from, to);
+  if (!normal)
+    return entry->second = search(entry->first);
+  auto [shared, isFirst] =
+      normalPlans.try_emplace({normal->shape, normal->from, normal->to});
+  if (isFirst)
+    shared->second = search(shared->first);
+  return entry->second = normal->restore(shared->second);
 }

@@ -68,7 +68,13 @@ AxisList sortAxes(ArrayRef<Axis> axes) {
 AxisList refineAxes(ArrayRef<Axis> axes, ArrayRef<Axis> cutters) {
   llvm::SmallVector<int64_t> cuts;
   for (Axis cutter : cutters)
-    cuts.append({cutter.stride, cutter.getOuterStride()});
+    for (int64_t cut : {cutter.stride, cutter.getOuterStride()})
+      if (llvm::any_of(axes, [&](Axis axis) {
+            return axis.stride < cut && cut < axis.getOuterStride();
+          }))
+        cuts.push_back(cut);
+  if (cuts.empty())
+    return AxisList(axes);
   llvm::sort(cuts, std::greater<>());
 
   AxisList result;

@@ -7,5 +7,6 @@ add_dtensor_library(DTensorUtils
   Loops.cpp
   Reductions.cpp
   Source.cpp
+  Structured.cpp
   Tensors.cpp
   LINK DTensorDialect)

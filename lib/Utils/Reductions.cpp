@@ -8,6 +8,7 @@
 
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
 #include "dtensor/Utils/Indices.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -69,13 +70,15 @@ Attribute dtensor::getIdentity(Reduction reduction, Type type) {
 }
 
 bool dtensor::isIdentity(Reduction reduction, Attribute value, Type type) {
-  if (auto parts = dyn_cast_if_present<ArrayAttr>(value)) {
+  if (!value)
+    return false;
+  if (auto parts = dyn_cast<ArrayAttr>(value)) {
     Type part = cast<ComplexType>(type).getElementType();
     return isIdentity(reduction, parts[0], part) &&
            isIdentity(Reduction::Sum, parts[1], part);
   }
   Attribute identity = getIdentity(reduction, type);
-  if (auto real = dyn_cast_if_present<FloatAttr>(value))
+  if (auto real = dyn_cast<FloatAttr>(value))
     return real.getValue() == cast<FloatAttr>(identity).getValue();
   return value == identity;
 }
@@ -250,7 +253,7 @@ static Value skipNumericCast(Value value) {
 
 Operation *dtensor::getProduct(linalg::LinalgOp op) {
   Block *body = op.getBlock();
-  if (op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1 ||
+  if (getNumInputs(op) != 2 || op->getNumOperands() != 3 ||
       body->getNumArguments() != 3)
     return nullptr;
   Value accumulator = body->getArgument(2);

@@ -7,8 +7,7 @@
 #include "dtensor/Utils/Tensors.h"
 
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
-
-#include "dtensor/Dialect/DTensor/DTensorAttrs.h"
+#include "dtensor/Utils/Structured.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -43,7 +42,7 @@ std::optional<unsigned> dtensor::matchCopiedInput(linalg::LinalgOp op) {
   auto yielded =
       dyn_cast<BlockArgument>(op.getBlock()->getTerminator()->getOperand(0));
   if (!yielded || yielded.getOwner() != op.getBlock() ||
-      yielded.getArgNumber() >= op.getNumDpsInputs() ||
+      yielded.getArgNumber() >= getNumInputs(op) ||
       op.getNumReductionLoops() != 0 ||
       !op.getIndexingMapsArray().back().isPermutation())
     return std::nullopt;

@@ -44,6 +44,9 @@ class Program:
     def report(self) -> str:
         """Returns the totals, the `collectives`, the `meshes` and the `tensors`, as JSON."""
 
+    def totals(self) -> str:
+        """Returns only the `bytes_sent`, the `lower_bound` and the `flops` of the report."""
+
     def memory_report(self) -> str:
         """Returns the predicted `peak_memory` and a profile of each mesh, as JSON."""
 

@@ -100,3 +100,29 @@ TEST(RelayoutPlanner, NoStepHoldsMoreThanTheLargerEnd) {
     }
   }
 }
+
+TEST(RelayoutPlanner, ANormalFormCostsWhatItsOwnSearchWould) {
+  // A dynamic dim changes no cost, but a relayout with one has no normal form.
+  auto extend = [](Sharding sharding) {
+    sharding.dims.emplace_back();
+    return sharding;
+  };
+  std::vector<Sharding> all =
+      getAllShardings({{6, 2, 0}, {2, 3, 1}, {1, 2, 2}});
+  RelayoutPlanner planner;
+  for (const Sharding &from : all) {
+    for (const Sharding &to : all) {
+      const RelayoutPlan &plan = planner.plan({12, 24, 36}, from, to);
+      ASSERT_DOUBLE_EQ(plan.elementsSent,
+                       planner.plan({12, 24, 36, -1}, extend(from), extend(to))
+                           .elementsSent);
+      double sent = 0;
+      const Sharding *current = &from;
+      for (const RelayoutStep &step : plan.steps)
+        sent += getStepCost(step.kind, {12, 24, 36},
+                            *std::exchange(current, &step.result), step.result);
+      ASSERT_EQ(*current, to);
+      ASSERT_DOUBLE_EQ(sent, plan.elementsSent);
+    }
+  }
+}

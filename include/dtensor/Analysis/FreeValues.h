@@ -21,6 +21,10 @@ public:
   /// visited after those that make their operands.
   bool visit(Operation *op, const OpRule &rule);
 
+  /// Whether `op` evidently reads a tensor that is not free. Then there is no
+  /// need to visit it, nor so to build its rule.
+  bool rulesOut(Operation *op) const;
+
   bool contains(Value value) const { return depths.contains(value); }
 
 private:

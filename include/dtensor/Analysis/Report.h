@@ -40,6 +40,8 @@ struct Report {
 };
 
 llvm::json::Value toJSON(const Report &report);
+/// Only its `bytes_sent`, `lower_bound` and `flops`.
+llvm::json::Object describeTotals(const Report &report);
 llvm::json::Value toJSON(MeshAttr mesh);
 llvm::json::Value toJSON(LayoutAttr layout);
 /// The layouts that a global function pins, by the keys of `leave-open`.

@@ -7,6 +7,7 @@
 #ifndef DTENSOR_DRIVER_PROGRAM_H
 #define DTENSOR_DRIVER_PROGRAM_H
 
+#include "dtensor/Analysis/Machine.h"
 #include "dtensor/Analysis/Memory.h"
 #include "dtensor/Driver/CodeOptions.h"
 #include "dtensor/Pipelines/Pipelines.h"
@@ -66,6 +67,8 @@ public:
   /// The collectives of `entry`, and the most that one device sends and
   /// computes.
   llvm::Expected<llvm::json::Value> getReport(StringRef entry = "");
+  /// Only the totals of that report, which take far less time.
+  llvm::Expected<llvm::json::Value> getTotals(StringRef entry = "");
 
   /// The per-device program of `entry` as StableHLO, with it as `@main`.
   llvm::Expected<OwningOpRef<ModuleOp>> getStableHLO(StringRef entry = "");
@@ -116,6 +119,11 @@ private:
   /// The functions of `module` that make up `entry`.
   FailureOr<SmallVector<func::FuncOp>> findFunctions(ModuleOp module,
                                                      StringRef entry);
+
+  /// Finds the functions of `entry`, and the machine, which must suit them.
+  llvm::Error prepareReport(StringRef entry,
+                            SmallVector<func::FuncOp> &functions,
+                            Machine &machine);
 
   llvm::Expected<dtensor_runtime::Image> lower(ModuleOp module, StringRef entry,
                                                const CodeOptions &options,

@@ -69,6 +69,8 @@ private:
   };
 
   std::unordered_map<Problem, RelayoutPlan, ProblemHash> plans;
+  /// Of the normal forms that problems share, whose axes are of no real mesh.
+  std::unordered_map<Problem, RelayoutPlan, ProblemHash> normalPlans;
   unsigned numLongSearches = 0;
 };
 
@@ -80,6 +82,11 @@ double getStepCost(RelayoutStep::Kind kind, llvm::ArrayRef<int64_t> shape,
 /// of `self`: on each dim, a whole number of the finer of the two blocks.
 Shape getNestedShape(llvm::ArrayRef<int64_t> shape, const Sharding &self,
                      const Sharding &other);
+
+/// Whether to change the blocks of `sharding` from one shape to another sends
+/// anything. A dim that is whole is only padded or trimmed.
+bool movesBoundaries(const Sharding &sharding, llvm::ArrayRef<int64_t> from,
+                     llvm::ArrayRef<int64_t> to);
 
 } // namespace mlir::dtensor
 

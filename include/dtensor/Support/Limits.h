@@ -19,6 +19,9 @@ inline constexpr int64_t kBytes = int64_t{1} << kLog2Bytes;
 inline constexpr unsigned kLoopDepth = 16;
 /// Of brackets in text. MLIR's parser takes stack for each.
 inline constexpr unsigned kNesting = 256;
+/// Of a relayout that permutes blocks or moves their boundaries, which is
+/// worked out for each device.
+inline constexpr int64_t kListedDevices = 1 << 20;
 /// Nested calls can double a program at each level.
 inline constexpr int64_t kInlinedOps = 20'000'000;
 

@@ -7,6 +7,7 @@
 #include "Obstacles.h"
 
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -86,11 +87,13 @@ static bool isSameForAllElements(Operation *op, Value parameter) {
 }
 
 Obstacle Obstacles::checkParameters(Operation *op, const LinearSet &set) const {
-  SetVector<Value> parameters;
-  getUsedValuesDefinedAbove(op->getRegions(), parameters);
+  SmallVector<Value> parameters;
+  visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) {
+    parameters.push_back(use->get());
+  });
   for (OpOperand &use : op->getOpOperands())
     if (!set.contains(use.getOperandNumber()))
-      parameters.insert(use.get());
+      parameters.push_back(use.get());
   for (Value parameter : parameters) {
     if (!uniformity.isUniform(parameter, reducer.groups))
       return "a scale, mask or offset may differ within the group";
@@ -142,13 +145,13 @@ Obstacle Obstacles::checkUse(OpOperand &use) const {
 Obstacle Obstacles::checkEntry(linalg::LinalgOp op, OpOperand &use) const {
   if (!hasStaticTensors(op))
     return "a shape is dynamic";
-  if (!isMemoryEffectFree(op) ||
+  if (!hasNoEffects(op) ||
       op.getBlock()->getNumArguments() != op->getNumOperands())
     return kNotLinear;
   if (reducer.scatters() && op.payloadUsesValueFromOperand(&use) &&
       !op.getMatchingIndexingMap(&use).isIdentity())
     return kMovesBlocks;
-  if (op.isDpsInit(&use) && !isElementwiseInit(op, use) && !passesToResult(op))
+  if (isInit(op, use) && !isElementwiseInit(op, use) && !passesToResult(op))
     return kNotLinear;
   return std::nullopt;
 }

@@ -10,6 +10,7 @@
 #include "dtensor/Planner/MinCut.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 using namespace mlir;
@@ -155,21 +156,24 @@ void LinearGraph::visitPlain(Operation *op, std::optional<MinCut::Cost> cost) {
 }
 
 void LinearGraph::visitStructured(linalg::LinalgOp op, Weight weight) {
+  if (llvm::none_of(op->getOpOperands(),
+                    [&](OpOperand &use) { return find(use); }))
+    return;
   // A part and a rest would each need the whole of the matrix work.
   bool isContraction = op.getNumReductionLoops() != 0 && isSumOfProducts(op);
   auto enters = [&](OpOperand &use) {
     Node *node = find(use);
     return node && !obstacles.checkEntry(op, use) &&
-           !(isContraction && node->isMixed && op.isDpsInput(&use));
+           (!isContraction || !node->isMixed || isInit(op, use));
   };
   if (llvm::none_of(op->getOpOperands(), enters))
     return;
 
   // What depends on an accumulator has no value of its own to reduce.
-  DenseSet<Value> carried;
+  llvm::SmallDenseSet<Value> carried;
   for (OpOperand &use : op->getOpOperands()) {
     Value scalar = op.getMatchingBlockArgument(&use);
-    if (op.isDpsInit(&use) && !isElementwiseInit(op, use)) {
+    if (isInit(op, use) && !isElementwiseInit(op, use)) {
       carried.insert(scalar);
     } else if (enters(use)) {
       add(scalar, std::nullopt);
@@ -177,7 +181,7 @@ void LinearGraph::visitStructured(linalg::LinalgOp op, Weight weight) {
     }
   }
   double points = 1;
-  for (int64_t size : op.getStaticLoopRanges())
+  for (int64_t size : getLoopSizes(op))
     points *= static_cast<double>(size);
   bool passesToResult = obstacles.passesToResult(op);
   for (Operation &inner : op.getBlock()->without_terminator()) {

@@ -85,6 +85,8 @@ static StringRef getShownName(Operation *op) {
 static StringRef describeUser(Operation *op) {
   if (isa<ManualOp>(op))
     return "a manual region";
+  if (op->hasTrait<OpTrait::Elementwise>())
+    return "an elementwise op";
   auto structured = dyn_cast<linalg::GenericOp>(op);
   if (!structured)
     return getShownName(op);
@@ -176,6 +178,13 @@ Value BlockExpander::getLocalEmpty(Value global, const Layout &layout) {
       dyn_cast<RankedTensorType>(getLocalType(global.getType(), layout));
   if (!type)
     return getLocal(global, layout);
+  if (Block *block = builder.getInsertionBlock();
+      type.hasStaticShape() && builder.getInsertionPoint() == block->end()) {
+    Value &empty = empties[{block, type}];
+    if (!empty || empty.getParentBlock() != block)
+      empty = tensor::EmptyOp::create(builder, userLoc, type, ValueRange());
+    return empty;
+  }
   SmallVector<Value> dynamicSizes;
   Layout held = getLayout(global).value_or(layout);
   for (auto [dim, size] : llvm::enumerate(type.getShape())) {
@@ -221,9 +230,10 @@ void BlockExpander::warnOfGather(Operation *op, Value global,
                         << " bytes";
 }
 
-void BlockExpander::finish(Operation *function) {
+LogicalResult BlockExpander::finish(Operation *function) {
   eraseDeadOps(function);
   halos.finish(function);
+  return failure(relayouts.hasFailed());
 }
 
 double BlockExpander::getLocalCost(Value global, const Layout &layout) {
@@ -309,7 +319,8 @@ LogicalResult BlockExpander::expandOp(Operation *op) {
     expandReplicated(op);
     return success();
   }
-  if (std::optional<OpRule> rule = expander.getRule();
+  if (std::optional<OpRule> rule =
+          freeValues.rulesOut(op) ? std::nullopt : expander.getRule();
       rule && freeValues.visit(op, *rule)) {
     addFamily(op->getResult(0), std::nullopt).recipe = expander;
     return success();

@@ -34,8 +34,8 @@ public:
   }
 
   /// Removes what no result needs from `function`, which has been expanded, and
-  /// builds the exchanges that were held back.
-  void finish(Operation *function);
+  /// builds the exchanges that were held back. Fails if a relayout was refused.
+  LogicalResult finish(Operation *function);
 
   OpBuilder &getBuilder() override { return builder; }
   MeshAttr getMesh() override { return mesh; }
@@ -104,6 +104,8 @@ private:
   DenseMap<Value, Entry> entries;
   /// The layout that each free value is being made in.
   DenseMap<Value, Layout> requested;
+  /// The ops of a block share an empty tensor of each static type.
+  DenseMap<std::pair<Block *, Type>, Value> empties;
 };
 
 } // namespace mlir::dtensor

@@ -11,6 +11,7 @@
 #include "dtensor/Dialect/DTensor/Quantization.h"
 #include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Expanders/RuleExpander.h"
+#include "dtensor/Support/Limits.h"
 #include "dtensor/Utils/Reductions.h"
 #include "dtensor/Utils/Tensors.h"
 
@@ -122,6 +123,17 @@ Value RelayoutBuilder::createStep(Location loc, Value local,
   return createReblock(loc, local, shape, to, to.getLocalShape(shape));
 }
 
+LogicalResult RelayoutBuilder::verifyFewDevices(Location loc,
+                                                ArrayRef<Axis> axes) {
+  if (getNumShards(axes) <= limits::kListedDevices)
+    return success();
+  if (!std::exchange(isRefused, true))
+    emitError(loc) << "a relayout would pass blocks round among "
+                   << getNumShards(axes) << " devices, and the limit is "
+                   << limits::kListedDevices;
+  return failure();
+}
+
 Value RelayoutBuilder::createReblock(Location loc, Value local,
                                      ArrayRef<int64_t> shape,
                                      const Sharding &sharding,
@@ -129,14 +141,17 @@ Value RelayoutBuilder::createReblock(Location loc, Value local,
   ArrayRef<int64_t> from = getTensorType(local).getShape();
   if (from == blockShape)
     return local;
+  if (movesBoundaries(sharding, from, blockShape) &&
+      failed(verifyFewDevices(loc, sharding.getSplitAxes())))
+    return tensor::EmptyOp::create(builder, loc, blockShape,
+                                   getElementTypeOrSelf(local));
   return createWindows(builder, loc, mesh, local, sharding, sharding,
                        getReblockWindows(shape, sharding, from, blockShape));
 }
 
 /// A device that already holds its new block keeps it. Each of the others gets
 /// it from a device that holds it and has no use for it. The two agree along
-/// the axes that neither layout uses, since in a manual region those hold no
-/// copies.
+/// whatever neither layout uses, since in a manual region that holds no copies.
 Value RelayoutBuilder::createPermute(Location loc, Value local,
                                      const Sharding &from, const Sharding &to) {
   AxisList held = from.getSplitAxes(), wanted = to.getSplitAxes();
@@ -144,24 +159,29 @@ Value RelayoutBuilder::createPermute(Location loc, Value local,
   appendAxes(wanted, to.partial);
   AxisList used = held;
   used.append(wanted);
-  for (Axis axis : refineAxes(mesh.getAllAxes(), used)) {
+  AxisList axes = mesh.getAllAxes();
+  llvm::erase_if(axes, [&](Axis axis) { return isIndependent(axis, used); });
+  if (failed(verifyFewDevices(loc, axes)))
+    return local;
+  for (Axis axis : refineAxes(axes, used)) {
     if (isIndependent(axis, used)) {
       appendAxes(held, axis);
       appendAxes(wanted, axis);
     }
   }
 
-  // Blocks and the positions that offer or need them.
+  // Blocks and the coordinates that offer or need them.
   SmallVector<std::pair<int64_t, int64_t>> offers, needs;
   SmallVector<Transfer> transfers;
-  for (int64_t position : llvm::seq(mesh.getNumDevices())) {
+  for (int64_t coordinate : llvm::seq(getNumShards(axes))) {
+    int64_t position = withCoordinate(axes, 0, coordinate);
     int64_t has = getCoordinate(held, position);
     int64_t wants = getCoordinate(wanted, position);
     if (has == wants) {
-      transfers.emplace_back(position, position);
+      transfers.emplace_back(coordinate, coordinate);
     } else {
-      offers.emplace_back(has, position);
-      needs.emplace_back(wants, position);
+      offers.emplace_back(has, coordinate);
+      needs.emplace_back(wants, coordinate);
     }
   }
   llvm::sort(offers);
@@ -169,6 +189,6 @@ Value RelayoutBuilder::createPermute(Location loc, Value local,
   for (auto [offer, need] : llvm::zip_equal(offers, needs))
     transfers.emplace_back(offer.second, need.second);
   llvm::sort(transfers);
-  return CollectivePermuteOp::create(builder, loc, local, mesh,
-                                     mesh.getAllAxes(), transfers);
+  return CollectivePermuteOp::create(builder, loc, local, mesh, axes,
+                                     transfers);
 }

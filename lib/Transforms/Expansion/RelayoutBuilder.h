@@ -24,10 +24,14 @@ public:
   Value create(Location loc, function_ref<std::string()> why, Value local,
                Type globalType, const Layout &from, const Layout &to);
 
+  /// Whether some relayout was past a limit, which has been reported.
+  bool hasFailed() const { return isRefused; }
+
 private:
   Value createStep(Location loc, Value local, ArrayRef<int64_t> shape,
                    const Sharding &from, const RelayoutStep &step,
                    Reduction reduction);
+  LogicalResult verifyFewDevices(Location loc, ArrayRef<Axis> axes);
   Value createReblock(Location loc, Value local, ArrayRef<int64_t> shape,
                       const Sharding &sharding, ArrayRef<int64_t> blockShape);
   Value createPermute(Location loc, Value local, const Sharding &from,
@@ -36,6 +40,7 @@ private:
   OpBuilder &builder;
   MeshAttr mesh;
   CostModel &model;
+  bool isRefused = false;
 };
 
 } // namespace mlir::dtensor

@@ -84,8 +84,7 @@ static LogicalResult expandBody(func::FuncOp function, MeshAttr mesh,
   }
   builder.insert(terminator->clone())->setOperands(returned);
   global->erase();
-  expander.finish(function);
-  return success();
+  return expander.finish(function);
 }
 
 namespace {

@@ -11,6 +11,7 @@
 #include "dtensor/Dialect/DTensor/Functions.h"
 #include "dtensor/Utils/Loops.h"
 #include "dtensor/Utils/Reductions.h"
+#include "dtensor/Utils/Structured.h"
 #include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -139,8 +140,7 @@ void Solver::addOp(Operation *op, const OpRule &rule) {
   unsigned variable =
       addVariable(choices, choices.add(chooseSplit(op, rule, *this)),
                   getTimes(op->getBlock()), /*isFixed=*/false);
-  if (fusion &&
-      (isa<linalg::LinalgOp>(op) || op->hasTrait<OpTrait::Elementwise>()))
+  if (fusion && isStructuredOrElementwise(op))
     variables[variable].trafficShare =
         fusion->isFused(op) ? kFusedTrafficShare : 1;
   ops.emplace_back(op, variable);

@@ -7,6 +7,7 @@
 #include "dtensor/Dialect/DTensor/Reasons.h"
 #include "dtensor/Transforms/Passes.h"
 #include "dtensor/Utils/Batches.h"
+#include "dtensor/Utils/Tensors.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/IRMapping.h"
@@ -39,7 +40,8 @@ struct Idle {
 };
 } // namespace
 
-/// Whether `op` makes one tensor of the size of `value` from nothing else.
+/// Whether `op` makes one tensor of the size of `value` from it and numbers
+/// alone.
 static bool isAnotherForm(Operation *op, Value value) {
   if (op->getNumResults() != 1 || !isPure(op) ||
       op->getBlock() != value.getParentBlock())
@@ -47,10 +49,13 @@ static bool isAnotherForm(Operation *op, Value value) {
   auto from = cast<ShapedType>(value.getType());
   auto to = dyn_cast<RankedTensorType>(op->getResult(0).getType());
   auto structured = dyn_cast<linalg::LinalgOp>(op);
+  SmallVector<Value> inputs(structured ? structured.getDpsInputs()
+                                       : SmallVector<Value>(op->getOperands()));
+  if (op->hasTrait<OpTrait::Elementwise>())
+    llvm::erase_if(inputs, matchSplat);
   return to && to.hasStaticShape() &&
          to.getNumElements() == from.getNumElements() &&
-         (structured ? structured.getDpsInputs() == ArrayRef(value)
-                     : op->getNumOperands() == 1);
+         inputs == ArrayRef(value);
 }
 
 static Idle findIdle(OpResult gathered,

@@ -41,15 +41,16 @@ void Plan::emitDiagnostics() {
   diagnostics.clear();
 }
 
-/// Finishes the plan whose module it runs on. As a pass, it lets the pass
-/// manager spread the plans over its threads.
+/// Copies the functions into the module of a plan, and finishes it. As a pass,
+/// it lets the pass manager spread the plans over its threads.
 class Plan::Trial : public PassWrapper<Trial, OperationPass<ModuleOp>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Trial)
 
-  Trial(ArrayRef<std::shared_ptr<Plan>> plans,
+  Trial(ArrayRef<func::FuncOp> functions, ArrayRef<std::shared_ptr<Plan>> plans,
         MutableArrayRef<OpPassManager> pipelines, const Machine &machine)
-      : plans(plans), pipelines(pipelines), machine(machine) {}
+      : functions(functions), plans(plans), pipelines(pipelines),
+        machine(machine) {}
 
   StringRef getName() const override { return "FinishPlan"; }
 
@@ -58,6 +59,8 @@ public:
     for (auto [plan, pipeline] : llvm::zip_equal(plans, pipelines)) {
       if (*plan->module != module)
         continue;
+      for (func::FuncOp function : functions)
+        module.push_back(function.clone());
       plan->hasFailed = failed(holdDiagnostics(
           &getContext(), plan->diagnostics,
           [&, &passes = pipeline] { return runPipeline(passes, module); }));
@@ -67,6 +70,7 @@ public:
   }
 
 private:
+  ArrayRef<func::FuncOp> functions;
   ArrayRef<std::shared_ptr<Plan>> plans;
   MutableArrayRef<OpPassManager> pipelines;
   const Machine &machine;
@@ -84,14 +88,12 @@ Plan::create(ModuleOp parent, ArrayRef<func::FuncOp> functions,
     for (Operation &op : *parent.getBody())
       if (isa<SymbolOpInterface>(op) && !isa<func::FuncOp, ModuleOp>(op))
         plan->module->push_back(op.clone());
-    for (func::FuncOp function : functions)
-      plan->module->push_back(function.clone());
     all->push_back(*plan->module);
   }
 
   OpPassManager pm(ModuleOp::getOperationName());
   pm.addNestedPass<ModuleOp>(
-      std::make_unique<Trial>(plans, pipelines, machine));
+      std::make_unique<Trial>(functions, plans, pipelines, machine));
   all->setSymName(kTrialModule);
   parent.push_back(*all);
   LogicalResult status = run(pm, *all);

@@ -137,6 +137,7 @@ void BlockRecomputer::recompute(ArrayRef<Operation *> segment) {
       chooser.choose(segment, needed.getArrayRef(), [&](Value value) {
         bool isHeld = !positions.contains(value.getDefiningOp()) ||
                       kept.contains(value) ||
+                      matchPattern(value, m_Constant()) ||
                       !isa<RankedTensorType>(value.getType());
         return isHeld ? 0.0 : 1.0;
       });

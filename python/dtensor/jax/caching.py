@@ -96,6 +96,8 @@ class _StoredProgram:
     def report(self) -> str:
         return self._entry.report
 
+    totals = report
+
     def diagnostics(self) -> str:
         return self._entry.diagnostics
 

@@ -37,40 +37,55 @@ class Plan:
         self._signature = signature
         arguments, results = (signature.arguments, signature.results) if signature else ((), ())
         self._slots = {"argument": arguments, "result": results}
-        self._report: dict[str, Any] = json.loads(program.report())
-        self._name_tensors()
+        totals = json.loads(program.totals())
         self._diagnostics = diagnostics_of(program)
         self._draft: Plan | None = None
         """An earlier plan of the same function, if this one's program has layouts built in. The
         costs of annotations are then those of the draft."""
 
-        self.bytes_sent: int = self._report["bytes_sent"]
+        self.bytes_sent: int = totals["bytes_sent"]
         """What a device sends if collectives run over rings, with loops counted once a trip."""
-        self.lower_bound: int | None = self._report["lower_bound"]
+        self.lower_bound: int | None = totals["lower_bound"]
         """`bytes_sent`, less the gap that the solver left in its own model, in which it changes
         one mesh axis at a time. It is no bound on real plans: another may send less.
         None if the solver did not run, or did not minimise bytes."""
-        self.flops: int = self._report["flops"]
+        self.flops: int = totals["flops"]
         """The work in matrix products and convolutions, two for each multiply-add."""
-        time = self._report["time"]
-        self.time: Time | None = time and Time.from_json(time)
-        """The predicted time of a call, by what it is spent on. None without a `machine`, or if
-        the program has several meshes or a dynamic shape."""
-        self.seconds: float | None = time and time["seconds"]
-        """The sum of the parts of `time`."""
-        self.utilization: float | None = time and time["utilization"]
-        """The share of `seconds` that the matrix work would take at the device's peak rate."""
-        every = [Collective.from_json(entry) for entry in self._report["collectives"]]
-        self.collectives: list[Collective] = [op for op in every if op.times or op.times_known]
-        """The communication ops, in program order."""
-        self.fallbacks: list[Collective] = [op for op in every if not (op.times or op.times_known)]
-        """Those that run only if a value is infinite, and that `bytes_sent` leaves out."""
         self.warnings: list[CompileWarning] = [
             each.as_warning() for each in warnings_among(self._diagnostics)
         ]
         """What the compiler warned of, such as an operand that an op has to gather."""
         self.remarks: list[str] = [each.text for each in self._diagnostics]
         """What the passes did and could not do. Ask for them with the option `remarks`."""
+
+    @cached_property
+    def time(self) -> Time | None:
+        """The predicted time of a call, by what it is spent on.
+
+        None without a `machine`, or if the program has several meshes or a dynamic shape.
+        """
+        time = self._report["time"]
+        return Time.from_json(time) if time else None
+
+    @cached_property
+    def seconds(self) -> float | None:
+        """The sum of the parts of `time`."""
+        return (self._report["time"] or {}).get("seconds")
+
+    @cached_property
+    def utilization(self) -> float | None:
+        """The share of `seconds` that the matrix work would take at the device's peak rate."""
+        return (self._report["time"] or {}).get("utilization")
+
+    @cached_property
+    def collectives(self) -> list[Collective]:
+        """The communication ops, in program order."""
+        return [op for op in self._all_collectives if op.times or op.times_known]
+
+    @cached_property
+    def fallbacks(self) -> list[Collective]:
+        """The collectives that run only if a value is infinite, which `bytes_sent` leaves out."""
+        return [op for op in self._all_collectives if not (op.times or op.times_known)]
 
     @cached_property
     def global_mlir(self) -> str:
@@ -163,14 +178,21 @@ class Plan:
         """Returns what the user calls an argument or a result."""
         return self._slots[role][index].name if self._signature else f"{role} {index}"
 
-    def _name_tensors(self) -> None:
-        """Adds the user's names, which the compiler does not know, to its report."""
-        for tensor in self._report["tensors"]:
+    @cached_property
+    def _report(self) -> dict[str, Any]:
+        """The compiler's report, with the user's names, which the compiler does not know."""
+        report: dict[str, Any] = json.loads(self._program.report())
+        for tensor in report["tensors"]:
             tensor["name"] = self._name(tensor["role"], tensor["index"])
-        for op in self._report["collectives"]:
+        for op in report["collectives"]:
             for part in op["parts"]:
                 index = part["argument"]
                 part["path"] = None if index is None else self._name("argument", index)
+        return report
+
+    @cached_property
+    def _all_collectives(self) -> list[Collective]:
+        return [Collective.from_json(entry) for entry in self._report["collectives"]]
 
     @cached_property
     def _shapes(self) -> dict[tuple[str, int], tuple[int, ...]]:
