@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "AliasSets.h"
 #include "RegionBuffers.h"
 #include "dtensor/Codegen/Passes.h"
 #include "dtensor/Dialect/DTensor/DTensorAttrs.h"
@@ -19,8 +20,6 @@ namespace mlir::dtensor {
 
 using namespace mlir;
 using namespace mlir::dtensor;
-
-static constexpr unsigned kLongestChain = 16;
 
 static bool hasNoElements(Type type) {
   auto shaped = dyn_cast<ShapedType>(type);
@@ -108,33 +107,6 @@ static void keepUnwrittenElements(func::FuncOp function) {
   });
 }
 
-/// Upstream's analysis is cubic in the length of a chain of updates in place.
-/// So a long chain hands its buffer on to a tensor that starts a new one:
-///
-///     %buffer = bufferization.to_buffer %updated
-///     %same = bufferization.to_tensor %buffer restrict writable
-///
-/// The first op counts as a write, so it copies if the old chain is still read.
-static void cutChainsOfUpdates(func::FuncOp function) {
-  DenseMap<Value, unsigned> lengths;
-  for (auto insert :
-       llvm::to_vector(function.getOps<tensor::InsertSliceOp>())) {
-    unsigned length = lengths.lookup(insert.getDest()) + 1;
-    if (length < kLongestChain || !insert.getType().hasStaticShape() ||
-        hasNoElements(insert.getType())) {
-      lengths[insert] = length;
-      continue;
-    }
-    ImplicitLocOpBuilder builder(insert.getLoc(), insert->getNextNode());
-    auto buffer = bufferization::ToBufferOp::create(
-        builder, getBoundaryType(insert.getType()), insert);
-    insert.getResult().replaceAllUsesExcept(
-        bufferization::ToTensorOp::create(builder, insert.getType(), buffer,
-                                          /*restrict=*/true, /*writable=*/true),
-        buffer);
-  }
-}
-
 /// Makes the arguments of `function` read-only buffers, and has it return
 /// buffers.
 static void bufferizeBoundary(func::FuncOp function) {
@@ -206,8 +178,8 @@ struct BufferizePass : dtensor::impl::BufferizeBase<BufferizePass> {
         return signalPassFailure();
       unshareInitialValues(function);
       keepUnwrittenElements(function);
-      cutChainsOfUpdates(function);
       bufferizeBoundary(function);
+      limitAliasSets(function);
       if (failed(
               bufferization::runOneShotBufferize(function, options, state)) ||
           failed(pinRegionBuffers(function)))

@@ -1,4 +1,5 @@
 add_dtensor_library(DTensorCodegen
+  AliasSets.cpp
   Bufferization.cpp
   Bufferize.cpp
   ContractionsToBlas.cpp
@@ -27,5 +28,6 @@ add_dtensor_library(DTensorCodegen
   RegionBuffers.cpp
   SinkWaits.cpp
   SmallFloats.cpp
+  SplitKernels.cpp
   UnfoldWindows.cpp
   LINK DTensorNCCLDialect DTensorTransforms)

@@ -146,7 +146,7 @@ struct ExpandMathPass : dtensor::impl::ExpandMathBase<ExpandMathPass> {
     };
     if (module.walk(refuseTensors).wasInterrupted())
       return signalPassFailure();
-    emulateSmallFloats(module);
+    emulateSmallFloats(module, emulatesBFloat16);
     module.walk([](Operation *op) {
       if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
               arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(op))

@@ -66,11 +66,69 @@ static void forward(memref::CopyOp copy) {
   source.getDefiningOp()->erase();
 }
 
+/// The most uses of a buffer that is put together in place. Each piece is
+/// compared with all the others.
+static constexpr unsigned kMaxUses = 64;
+
+static bool isPlainPart(memref::SubViewOp view) {
+  return view && view->getNumOperands() == 1 && view.hasUnitStride();
+}
+
+static bool areDisjoint(memref::SubViewOp lhs, memref::SubViewOp rhs) {
+  for (auto [left, leftSize, right, rightSize] :
+       llvm::zip_equal(lhs.getStaticOffsets(), lhs.getStaticSizes(),
+                       rhs.getStaticOffsets(), rhs.getStaticSizes()))
+    if (left + leftSize <= right || right + rightSize <= left)
+      return true;
+  return false;
+}
+
+/// Has the elementwise op that makes the source of `copy` write the part of a
+/// new buffer that is its target, as for an operand of a concatenation.
+static void forwardIntoPart(memref::CopyOp copy) {
+  Value source = copy.getSource();
+  auto part = copy.getTarget().getDefiningOp<memref::SubViewOp>();
+  if (!isPlainPart(part) || !source.getDefiningOp<memref::AllocOp>() ||
+      !source.hasNUses(2))
+    return;
+  Block *block = copy->getBlock();
+  auto whole = part.getSource().getDefiningOp<memref::AllocOp>();
+  auto writer = dyn_cast<linalg::LinalgOp>(*llvm::find_if(
+      source.getUsers(), [&](Operation *user) { return user != copy; }));
+  if (!whole || whole->getBlock() != block || whole->getNumOperands() != 0 ||
+      whole.getResult().hasNUsesOrMore(kMaxUses) || !writer ||
+      writer->getBlock() != block || !writer->isBeforeInBlock(copy) ||
+      writer.getNumReductionLoops() != 0 ||
+      !llvm::is_contained(writer.getDpsInits(), source))
+    return;
+
+  auto isInTheWay = [&](OpOperand *use) {
+    Operation *user = block->findAncestorOpInBlock(*use->getOwner());
+    if (isa<ViewLikeOpInterface>(use->getOwner()) ||
+        user->isBeforeInBlock(writer) || !user->isBeforeInBlock(copy))
+      return false;
+    auto other = use->get().getDefiningOp<memref::SubViewOp>();
+    return !isPlainPart(other) || other.getSource() != whole ||
+           !areDisjoint(other, part);
+  };
+  if (llvm::any_of(getAliasUses(whole), isInTheWay))
+    return;
+  for (Operation *needed : {whole.getOperation(), part.getOperation()})
+    if (writer->isBeforeInBlock(needed))
+      needed->moveBefore(writer);
+  source.replaceAllUsesWith(part);
+  source.getDefiningOp()->erase();
+}
+
 namespace {
 struct ForwardCopiesPass : dtensor::impl::ForwardCopiesBase<ForwardCopiesPass> {
   void runOnOperation() override {
     getOperation().walk([](memref::CopyOp copy) {
-      if (copy.getSource() != copy.getTarget())
+      if (copy.getSource() == copy.getTarget())
+        return;
+      if (copy.getTarget().getDefiningOp<memref::SubViewOp>())
+        forwardIntoPart(copy);
+      else
         forward(copy);
     });
     getOperation().walk([](memref::CopyOp copy) {

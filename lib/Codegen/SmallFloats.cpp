@@ -1,4 +1,4 @@
-//===- SmallFloats.cpp - Floats of 8 bits and fewer, in software ----------===//
+//===- SmallFloats.cpp - Narrow floats, in software -----------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0
 //
@@ -15,10 +15,6 @@
 using namespace mlir;
 using namespace mlir::dtensor;
 using Predicate = arith::CmpIPredicate;
-
-static bool isSmallFloat(Type type) {
-  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() <= 8;
-}
 
 namespace {
 /// The encoding of a float: a sign, if it has one, then a biased exponent and
@@ -46,6 +42,12 @@ public:
   Value round(Value value, FloatType type);
 
 private:
+  /// Whether `format` is the wide one with a shorter fraction, as `bf16` is.
+  bool isPrefix(const Format &format) const {
+    return format.bias == wide.bias && format.infinity;
+  }
+  Value dropBits(Value bits, int64_t shift, bool hasFraction);
+
   Value constant(int64_t number) {
     return arith::ConstantOp::create(*this, getIntegerAttr(bitsType, number));
   }
@@ -96,6 +98,10 @@ Value BitsBuilder::widen(Value small) {
   Value bits = arith::ExtUIOp::create(
       *this, bitsType,
       arith::BitcastOp::create(*this, getIntegerType(type.getWidth()), small));
+  if (isPrefix(format))
+    return arith::BitcastOp::create(
+        *this, wideType,
+        apply<arith::ShLIOp>(bits, wideType.getWidth() - type.getWidth()));
   Value magnitude = apply<arith::AndIOp>(bits, ~format.sign.value_or(0));
 
   // A normal number moves its fraction up, and changes its bias.
@@ -130,25 +136,43 @@ Value BitsBuilder::widen(Value small) {
   return arith::BitcastOp::create(*this, wideType, result);
 }
 
+/// Shifts `bits` right by `shift`, rounding to nearest and ties to even: adding
+/// just under half a step, and the last bit that stays, does so.
+Value BitsBuilder::dropBits(Value bits, int64_t shift, bool hasFraction) {
+  Value isOdd =
+      hasFraction ? apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, shift), 1)
+                  : constant(1);
+  Value raised = arith::AddIOp::create(
+      *this, apply<arith::AddIOp>(bits, (int64_t{1} << (shift - 1)) - 1),
+      isOdd);
+  return apply<arith::ShRUIOp>(raised, shift);
+}
+
 /// Rounds to nearest, and ties to even. What is too large becomes infinite, or
 /// else NaN, or else the largest number.
 Value BitsBuilder::round(Value value, FloatType type) {
   Format format(type);
+  int64_t shift = wide.numFractionBits - format.numFractionBits;
+  auto narrow = [&](Value bits) -> Value {
+    return arith::BitcastOp::create(
+        *this, type,
+        arith::TruncIOp::create(*this, getIntegerType(type.getWidth()), bits));
+  };
+  if (isPrefix(format)) {
+    Value bits = toBits(value);
+    Value isNaN =
+        arith::CmpFOp::create(*this, arith::CmpFPredicate::UNO, value, value);
+    Value quiet =
+        apply<arith::OrIOp>(apply<arith::ShRUIOp>(bits, shift), *format.nan);
+    return narrow(
+        select(isNaN, quiet, dropBits(bits, shift, /*hasFraction=*/true)));
+  }
+
   Value absolute = math::AbsFOp::create(*this, value),
         magnitude = toBits(absolute);
-
-  // Adding just under half a step, and the last bit that stays, rounds.
-  int64_t shift = wide.numFractionBits - format.numFractionBits;
-  Value isOdd =
-      format.numFractionBits == 0
-          ? constant(1)
-          : apply<arith::AndIOp>(apply<arith::ShRUIOp>(magnitude, shift), 1);
-  Value result = arith::AddIOp::create(
-      *this, apply<arith::AddIOp>(magnitude, (int64_t{1} << (shift - 1)) - 1),
-      isOdd);
-  result =
-      apply<arith::SubIOp>(apply<arith::ShRUIOp>(result, shift),
-                           (wide.bias - format.bias) << format.numFractionBits);
+  Value result = apply<arith::SubIOp>(
+      dropBits(magnitude, shift, format.numFractionBits != 0),
+      (wide.bias - format.bias) << format.numFractionBits);
   if (format.hasZero) {
     // Floats as large as `base` are as far apart as the subnormal numbers, so
     // adding it rounds, and leaves their count in the last bits.
@@ -178,9 +202,7 @@ Value BitsBuilder::round(Value value, FloatType type) {
     result =
         select(test(toBits(value), Predicate::sle, 0), constant(nan), result);
   }
-  return arith::BitcastOp::create(
-      *this, type,
-      arith::TruncIOp::create(*this, getIntegerType(type.getWidth()), result));
+  return narrow(result);
 }
 
 static Value convertFloat(OpBuilder &builder, Value value, Type type) {
@@ -191,7 +213,7 @@ static Value convertFloat(OpBuilder &builder, Value value, Type type) {
   return arith::TruncFOp::create(builder, value.getLoc(), type, value);
 }
 
-static void emulate(Operation *op) {
+static void emulate(Operation *op, function_ref<bool(Type)> isSmallFloat) {
   bool isCast = isa<arith::ExtFOp, arith::TruncFOp>(op);
   Builder types(op->getContext());
   // Going through `f32` would round an `f64` twice.
@@ -222,14 +244,20 @@ static void emulate(Operation *op) {
   }
 }
 
-void dtensor::emulateSmallFloats(Operation *root) {
-  root->walk([](Operation *op) {
+void dtensor::emulateSmallFloats(Operation *root, bool includesBFloat16) {
+  root->walk([&](Operation *op) {
+    auto isSmallFloat = [&](Type type) {
+      // LLVM knows the other ways to round.
+      if (auto cast = dyn_cast<arith::TruncFOp>(op); type.isBF16())
+        return includesBFloat16 && !(cast && cast.getRoundingmode());
+      return isa<FloatType>(type) && type.getIntOrFloatBitWidth() <= 8;
+    };
     if (isa_and_present<arith::ArithDialect, math::MathDialect>(
             op->getDialect()) &&
         !isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op) &&
         op->getNumResults() == 1 &&
         (llvm::any_of(op->getOperandTypes(), isSmallFloat) ||
          isSmallFloat(op->getResult(0).getType())))
-      emulate(op);
+      emulate(op, isSmallFloat);
   });
 }

@@ -14,7 +14,8 @@ namespace mlir::dtensor {
 /// LLVM holds a float of 8 bits or fewer as an integer, and cannot compute with
 /// it. This makes each scalar op in `root` on such floats compute in `f32` and
 /// round its result, and spells the conversions out in integer arithmetic.
-void emulateSmallFloats(Operation *root);
+/// That also suits `bf16` on a CPU, where LLVM rounds each element by a call.
+void emulateSmallFloats(Operation *root, bool includesBFloat16);
 
 } // namespace mlir::dtensor
 

@@ -13,6 +13,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCSubtargetInfo.h"
@@ -116,19 +117,33 @@ extractKernels(NativeCode &code, const CodeOptions &options) {
 }
 
 /// LLVM schedules a block in time quadratic in its accesses to memory, of which
-/// each small copy makes several. Only a function that calls kernels has so
-/// many copies, and it gains nothing from scheduling.
+/// each small copy makes several. Only a function that calls kernels, or
+/// unpacks the arguments of one that does, has so many, and it gains nothing
+/// from scheduling.
 static void skipLongBlocks(llvm::Module &module) {
-  constexpr ptrdiff_t kMostCopies = 128;
+  constexpr ptrdiff_t kMostAccesses = 1024, kAccessesOfCopy = 8;
+  auto isLong = [](llvm::BasicBlock &block) {
+    return kAccessesOfCopy *
+                   llvm::count_if(block, llvm::IsaPred<llvm::MemCpyInst>) +
+               llvm::count_if(block, llvm::IsaPred<llvm::LoadInst>) >
+           kMostAccesses;
+  };
   for (llvm::Function &function : module) {
-    if (llvm::any_of(function, [](llvm::BasicBlock &block) {
-          return llvm::count_if(block, llvm::IsaPred<llvm::MemCpyInst>) >
-                 kMostCopies;
-        })) {
+    if (llvm::any_of(function, isLong)) {
       function.addFnAttr(llvm::Attribute::NoInline);
       function.addFnAttr(llvm::Attribute::OptimizeNone);
     }
   }
+}
+
+/// LLVM's linker takes time quadratic in the number of functions that can be
+/// unwound, and hardly any kernel throws.
+static void dropUnwindTables(llvm::Module &module) {
+  for (llvm::Function &function : module)
+    if (!function.isDeclaration() &&
+        llvm::none_of(llvm::instructions(function),
+                      [](llvm::Instruction &each) { return each.mayThrow(); }))
+      function.setDoesNotThrow();
 }
 
 llvm::Expected<NativeCode> NativeCode::create(ModuleOp source,
@@ -166,6 +181,7 @@ llvm::Expected<NativeCode> NativeCode::create(ModuleOp source,
   else
     optimize(module, **machine);
   skipLongBlocks(module);
+  dropUnwindTables(module);
   return code;
 }
 

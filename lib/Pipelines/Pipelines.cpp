@@ -206,6 +206,9 @@ void dtensor::buildToLMHLOPipeline(OpPassManager &pm,
   tensors.addPass(createLowerToGenerics());
   tensors.addPass(createCSEPass());
   tensors.addPass(createFuse());
+  // On a GPU, the launches of the small parts would cost more than the copies.
+  if (!options.gpu)
+    tensors.addPass(createSplitKernels());
 
   // These two put buffer ops among the tensors. Nothing may reorder the program
   // between them and bufferization.
@@ -236,14 +239,15 @@ void dtensor::buildPlanMemoryPipeline(OpPassManager &pm,
   pm.addNestedPass<func::FuncOp>(createPlanArena());
 }
 
-static void addScalarLowering(OpPassManager &pm, bool approximates) {
+static void addScalarLowering(OpPassManager &pm,
+                              const ExpandMathOptions &math) {
   pm.addPass(createLowerAsserts());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createAvoidUnsoundFolds());
   pm.addPass(createConvertMathToFuncs());
-  pm.addPass(createExpandMath({approximates}));
+  pm.addPass(createExpandMath(math));
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createFinalizeLLVM());
   pm.addPass(createReconcileUnrealizedCastsPass());
@@ -257,7 +261,8 @@ void dtensor::buildEmitLLVMPipeline(OpPassManager &pm,
   if (!options.gpu)
     pm.addPass(createPollLoops());
   pm.addPass(options.gpu ? createOutlineGpuKernels() : createOutlineKernels());
-  addScalarLowering(pm, /*approximates=*/true);
+  addScalarLowering(pm,
+                    {/*approximates=*/true, /*emulatesBFloat16=*/!options.gpu});
 }
 
 void dtensor::buildPlainPlanMemoryPipeline(OpPassManager &pm) {
@@ -277,7 +282,7 @@ void dtensor::buildPlainEmitLLVMPipeline(OpPassManager &pm) {
   pm.addPass(createPollLoops());
   pm.addNestedPass<func::FuncOp>(createCopiesToLinalg());
   pm.addPass(createConvertLinalgToLoopsPass());
-  addScalarLowering(pm, /*approximates=*/false);
+  addScalarLowering(pm, {/*approximates=*/false});
 }
 
 void dtensor::buildCollectivesToRuntimePipeline(OpPassManager &pm,

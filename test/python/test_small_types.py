@@ -45,6 +45,17 @@ def test_our_own_conversions_are_those_of_ml_dtypes(name):
     np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(want[got == 0]))
 
 
+def test_our_own_rounding_to_bfloat16_is_that_of_ml_dtypes():
+    every = np.arange(2**16, dtype=np.uint32) << 16
+    around_ties = np.uint32([0, 1, 0x7FFF, 0x8000, 0x8001, 0xFFFF])
+    wide = (every[:, None] | around_ties).view(np.float32)
+    step = dtensor.jit(lambda x: x.astype(jnp.bfloat16), mesh=RING, in_shardings=P("x"))
+    with np.errstate(invalid="ignore"):
+        got, want = np.asarray(step(wide)), wide.astype(jnp.bfloat16)
+    np.testing.assert_array_equal(np.isnan(got.astype(np.float32)), np.isnan(wide))
+    np.testing.assert_array_equal(*(each.view(np.uint16)[~np.isnan(wide)] for each in (got, want)))
+
+
 @pytest.mark.parametrize("dtype", [jnp.float8_e4m3fn, jnp.float8_e5m2])
 def test_a_scaled_product_gathers_its_weights_in_8_bits(dtype):
     def fn(x, w):

@@ -70,6 +70,16 @@ def Fuse : Pass<"dtensor-fuse", "func::FuncOp"> {
   let dependentDialects = kComputeDialects;
 }
 
+def SplitKernels : Pass<"dtensor-split-kernels", "func::FuncOp"> {
+  let summary = "Read the pieces of a concatenation where they lie";
+  let description = [{
+    A roll, a concatenation and a block with its halo are put together by
+    copying. If only one large elementwise op reads such a tensor, that op is
+    cut at the seams, and each part reads one piece in place.
+  }];
+  let dependentDialects = kComputeDialects;
+}
+
 def LowerIndexing : Pass<"dtensor-lower-indexing", "func::FuncOp"> {
   let summary = "Lower scan, scatter and sort to loops on buffers";
   let description = [{
@@ -96,7 +106,8 @@ def ForwardCopies : Pass<"dtensor-forward-copies", "func::FuncOp"> {
   let summary = "Compute values in the buffer that they would be copied to";
   let description = [{
     Removes a copy whose source dies in it, if its target is idle for as long as
-    the source lives.
+    the source lives. The target may be a part of a buffer, if one elementwise op
+    makes the source.
   }];
 }
 
@@ -206,7 +217,9 @@ def ExpandMath : Pass<"dtensor-expand-math", "ModuleOp"> {
   }];
   let options = [
     Option<"approximates", "approximate", "bool", "true",
-           "Use the polynomials, and not the C library">
+           "Use the polynomials, and not the C library">,
+    Option<"emulatesBFloat16", "emulate-bf16", "bool", "false",
+           "Treat bf16 as those floats, for a CPU that would round it by a call">
   ];
   let dependentDialects = [
     "::mlir::LLVM::LLVMDialect",
