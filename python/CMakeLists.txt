@@ -20,7 +20,13 @@ list(FILTER sources EXCLUDE REGEX "/__pycache__$")
 foreach(source ${sources})
   get_filename_component(name ${source} NAME)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  list(APPEND linked ${package}/${name})
 endforeach()
+
+# As pip would, for a Python that may not write bytecode itself. Without it an
+# import takes more than twice as long.
+add_custom_target(DTensorBytecode ALL
+  COMMAND ${Python_EXECUTABLE} -m compileall -q ${linked})
 
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/dtensor_tools
   ${CMAKE_CURRENT_BINARY_DIR}/dtensor_tools SYMBOLIC)

@@ -1,7 +1,6 @@
 """Restates the arithmetic that jaxlib's lowering to linalg would compute differently from XLA."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from dtensor.importer import build
-from dtensor.importer.rewriting import Rewrite, Value, Values
+from dtensor.importer.rewriting import OpIndex, Rewrite, Value, Values
 from dtensor.importer.tensor_types import (
     dtype_of,
     element_of,
@@ -21,6 +20,12 @@ from dtensor.importer.tensor_types import (
     shape_of,
 )
 
+_LOGIC = {
+    "stablehlo.add": "or",
+    "stablehlo.maximum": "or",
+    "stablehlo.minimum": "and",
+    "stablehlo.multiply": "and",
+}
 _ALGORITHM_FIELDS: dict[str, Callable[[Any], ir.Attribute]] = {
     "lhs_precision_type": ir.TypeAttr.get,
     "rhs_precision_type": ir.TypeAttr.get,
@@ -189,11 +194,9 @@ def _rewrite_log1p(op: ir.Operation) -> Values | None:
     return build.elementwise(list(op.operands), [element], log1p)
 
 
-def _rewrite_on_booleans(logical_name: str, op: ir.Operation) -> Values | None:
+def _rewrite_as_logic(op: ir.Operation) -> Values:
     """On booleans, StableHLO's arithmetic is logic and not arithmetic modulo 2."""
-    if not is_bool(element_of(op.result)):
-        return None
-    return [build.binary(logical_name, *op.operands)]
+    return [build.binary(_LOGIC[op.name], *op.operands)]
 
 
 def _rewrite_constant(op: ir.Operation) -> Values | None:
@@ -210,13 +213,17 @@ def _rewrite_constant(op: ir.Operation) -> Values | None:
 
 
 REWRITES: dict[str, Rewrite] = {
-    "stablehlo.add": partial(_rewrite_on_booleans, "or"),
     "stablehlo.bitcast_convert": _rewrite_bitcast,
     "stablehlo.constant": _rewrite_constant,
     "stablehlo.convert": _rewrite_convert,
     "stablehlo.dot_general": _rewrite_dot_general,
     "stablehlo.log_plus_one": _rewrite_log1p,
-    "stablehlo.maximum": partial(_rewrite_on_booleans, "or"),
-    "stablehlo.minimum": partial(_rewrite_on_booleans, "and"),
-    "stablehlo.multiply": partial(_rewrite_on_booleans, "and"),
 }
+
+
+def correct(ops: OpIndex) -> None:
+    """Restates all such ops."""
+    on_booleans = [op for op in ops.find(_LOGIC) if is_bool(element_of(op.result))]
+    ops.rewrite(REWRITES)
+    for op in on_booleans:
+        ops.apply(op, _rewrite_as_logic)

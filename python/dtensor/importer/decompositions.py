@@ -71,7 +71,7 @@ def substitute(op: ir.Operation, function: Callable[..., Any], platform: str = "
     name = callee_of(op)
     module = load_module(_lower(function, op, platform), name)
     entry = find_entry(module, name)
-    inline_calls(module, entry)
+    inline_calls(OpIndex(module), entry)
     run_passes(module, "func.func(chlo-legalize-to-stablehlo)")
     return _inline(entry, op, name)
 

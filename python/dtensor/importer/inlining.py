@@ -12,7 +12,7 @@ from jaxlib.mlir._mlir_libs import _jax_mlir_ext
 
 from dtensor.compiler import limits
 from dtensor.importer.locations import error_at
-from dtensor.importer.rewriting import Values, apply_rewrite, body_of, find_ops
+from dtensor.importer.rewriting import OpIndex, Values, apply_rewrite, body_of, find_ops
 
 
 class _Function(NamedTuple):
@@ -23,9 +23,9 @@ class _Function(NamedTuple):
     """Of its regions, its own included."""
 
 
-def inline_calls(module: ir.Operation, entry: ir.Operation) -> None:
+def inline_calls(ops: OpIndex, entry: ir.Operation) -> None:
     """Inlines every call that `entry` reaches, and erases all other functions."""
-    symbols = ir.SymbolTable(module)
+    module, symbols = ops.root, ir.SymbolTable(ops.root)
 
     def callee_of(call: ir.Operation) -> ir.Operation:
         name = ir.FlatSymbolRefAttr(call.attributes["callee"]).value
@@ -40,10 +40,10 @@ def inline_calls(module: ir.Operation, entry: ir.Operation) -> None:
     reached = [entry]
     while reached:
         if (function := reached.pop()) not in functions:
-            ops = find_ops(function)
-            calls = [(op, callee_of(op)) for op in ops if op.name == "func.call"]
-            depth = max(_depth_of(op) + 1 for op in ops if op.regions)
-            functions[function] = _Function(calls, len(ops), depth)
+            inside = find_ops(function)
+            calls = [(op, callee_of(op)) for op in inside if op.name == "func.call"]
+            depth = max(_depth_of(op) + 1 for op in inside if op.regions)
+            functions[function] = _Function(calls, len(inside), depth)
             reached += (callee for _, callee in calls)
     for function in _callees_first(functions):
         for call, _ in functions[function].calls:
@@ -51,6 +51,7 @@ def inline_calls(module: ir.Operation, entry: ir.Operation) -> None:
     for view in list(body_of(module).operations):
         if view.operation.name == "func.func" and view.operation != entry:
             view.erase()
+    ops.invalidate()
 
 
 def _callees_first(functions: dict[ir.Operation, _Function]) -> list[ir.Operation]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from jaxlib.mlir import ir
-from jaxlib.mlir._mlir_libs import _jax_mlir_ext
-from jaxlib.mlir.dialects import chlo, mhlo, sdy, stablehlo
+from jaxlib.mlir._mlir_libs import _jax_mlir_ext, _mlirHlo
+from jaxlib.mlir.dialects import chlo, sdy, stablehlo
 
 from dtensor.errors import Error
 from dtensor.importer.dialects import register_stand_ins
@@ -32,7 +32,7 @@ def make_context() -> ir.Context:
     context.append_dialect_registry(registry)
     context.load_all_available_dialects()
     chlo.register_dialect(context)
-    mhlo.register_mhlo_dialect(context)
+    _mlirHlo.register_mhlo_dialect(context)  # The module `mhlo` is slow to import.
     sdy.register_dialect(context)
     stablehlo.register_dialect(context)
     # jaxlib has no call that loads linalg and tensor, but a pass loads the dialects it emits.

@@ -10,7 +10,7 @@ from typing import cast
 from jaxlib.mlir import ir
 
 from dtensor.errors import Error
-from dtensor.importer.rewriting import blocks_of, body_of
+from dtensor.importer.rewriting import OpIndex, blocks_of, body_of
 
 # What MLIR's parser calls the text that it was handed.
 _PARSED_TEXT = "-"
@@ -18,26 +18,30 @@ _PARSED_TEXT = "-"
 _PACKAGE_FOLDERS = frozenset({"site-packages", "dist-packages"})
 
 
-def shorten_locations(root: ir.Operation, filename: str) -> None:
-    """Cuts each location under `root` down to one frame, and the names around that.
+def shorten_locations(ops: OpIndex, filename: str) -> None:
+    """Cuts each location down to one frame, and the names around that.
 
     The frame is the innermost that is the user's: in the traced function, and in no installed
     library. If there is none, it is the innermost of all. The names are those of the op's scopes
     and of the frame's function, which a profiler shows. An op with no frame takes its parent's. The
     arguments of functions keep their locations, which hold their Python names.
     """
-    outside = _frames_outside(root)
+    outside, start = _frames_outside(ops.root), ir.Location.file(filename, 1, 1)
     # Equal locations have different hashes, but their attributes do not.
-    known: dict[tuple[ir.Attribute, ir.Attribute], ir.Location] = {}
+    known: dict[ir.Attribute, ir.Location | None] = {}
 
-    def shortened(location: ir.Location, inherited: ir.Location) -> ir.Location:
-        if (key := (location.attr, inherited.attr)) not in known:
-            known[key] = cut(location, inherited)
+    def shortened(location: ir.Location) -> ir.Location | None:
+        """Returns None if there is no frame."""
+        if isinstance(location, ir.FileLineColLoc):  # In plain text, no two are the same.
+            return _start_of(location, filename)
+        if (key := location.attr) not in known:
+            known[key] = cut(location)
         return known[key]
 
-    def cut(location: ir.Location, inherited: ir.Location) -> ir.Location:
+    def cut(location: ir.Location) -> ir.Location | None:
         if isinstance(location, ir.NameLoc):
-            return ir.Location.name(location.name_str, shortened(location.child_loc, inherited))
+            child = shortened(location.child_loc)
+            return child and ir.Location.name(location.name_str, child)
         chosen = None
         for names, frame in _frames(location):
             if not _is_installed(frame.filename) and frame.attr not in outside:
@@ -45,25 +49,29 @@ def shorten_locations(root: ir.Operation, filename: str) -> None:
                 break
             chosen = chosen or (names, frame)
         if chosen is None:
-            return inherited
+            return None
         result: ir.Location = _start_of(chosen[1], filename)
         for name in reversed(chosen[0]):
             result = ir.Location.name(name, result)
         return result
 
-    def shorten(op: ir.Operation, inherited: ir.Location) -> None:
-        op.location = shortened(op.location, inherited)
-        if not op.regions:
-            return
-        frame = _innermost_frame(op.location, filename) or inherited
-        for block in blocks_of(op):
-            for argument in block.arguments:
+    def frame_of(op: ir.Operation | None) -> ir.Location:
+        return start if op is None else _innermost_frame(op.location, filename) or start
+
+    for op in reversed(ops.find()):  # Parents come first.
+        location = op.location
+        op.location = shortened(location) or _with_names_of(location, frame_of(op.parent))
+        if op.regions:
+            frame = frame_of(op)
+            for argument in (each for block in blocks_of(op) for each in block.arguments):
                 if op.name != "func.func" or not isinstance(argument.location, ir.NameLoc):
                     argument.set_location(frame)
-            for view in block.operations:
-                shorten(view.operation, frame)
 
-    shorten(root, ir.Location.file(filename, 1, 1))
+
+def _with_names_of(location: ir.Location, frame: ir.Location) -> ir.Location:
+    if isinstance(location, ir.NameLoc):
+        return ir.Location.name(location.name_str, _with_names_of(location.child_loc, frame))
+    return frame
 
 
 class _LocatedError(Exception):

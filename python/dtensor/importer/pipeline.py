@@ -16,6 +16,7 @@ from dtensor.importer import (
     checks,
     control_flow,
     custom_calls,
+    elementwise,
     exports,
     indexing,
     manual,
@@ -162,7 +163,6 @@ class PendingImport:
             checks.refuse_leftover_ops(ops)
             placements = placements_in(ops, entry)
             scalarize_regions(ops)
-            ops.root.verify()
             return ImportedProgram(
                 serialize(ops.root), self.arg_types, self.result_types, placements
             )
@@ -176,9 +176,10 @@ class PendingImport:
 def _normalize(ops: OpIndex, entry: ir.Operation, filename: str) -> None:
     """Leaves one function of plain StableHLO, with a line of the user's source on each op."""
     shardy.normalize(ops)
-    ops.run_passes("func.func(stablehlo-legalize-composite-to-call)")
-    inline_calls(ops.root, entry)
-    shorten_locations(ops.root, filename)
+    if "stablehlo.composite" in ops.names():
+        ops.run_passes("func.func(stablehlo-legalize-composite-to-call)")
+    inline_calls(ops, entry)
+    shorten_locations(ops, filename)
     flatten_tuples(ops, entry)
     exports.pick_first_platform(ops, entry)
     add_hidden_arguments(ops, entry)
@@ -200,9 +201,12 @@ def _lower(ops: OpIndex, tensor_types: set[ir.RankedTensorType]) -> None:
     ops.rewrite({"stablehlo.sort": sort_from_the_end})
     # These rewrites emit StableHLO too, so the corrections to arithmetic come after them.
     ops.rewrite(custom_calls.REWRITES | indexing.REWRITES | shardy.REWRITES | windows.REWRITES)
+    # JAX repeats a constant and its broadcast for each use, which can be half of all the ops.
+    ops.run_passes("cse")
     ops.rewrite({"stablehlo.broadcast_in_dim": fold_broadcast})
     erase_unused_expressions(ops)
-    ops.rewrite(arithmetic.REWRITES)
+    arithmetic.correct(ops)
+    elementwise.translate(ops)
     ops.run_passes("stablehlo-legalize-to-linalg{capture-scalar-inputs=false}")
     if any(is_unsigned(tensor_type.element_type) for tensor_type in tensor_types):
         make_signless(ops)

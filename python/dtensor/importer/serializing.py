@@ -7,6 +7,7 @@ from jaxlib.mlir import ir
 
 from dtensor.errors import Error
 from dtensor.importer.loading import make_context
+from dtensor.importer.locations import located_errors
 
 # MLIR keeps its bytecode readable by later releases only. Up to this jaxlib, the compiler is known
 # to read it rightly or not at all. It gets text from the others.
@@ -16,8 +17,12 @@ _BYTECODE_VERSION = 2
 
 
 def serialize(module: ir.Operation) -> str | bytes:
-    """Returns a verified module in the quickest form that the compiler may read."""
+    """Returns a module in the quickest form that the compiler may read.
+
+    Whoever reads bytecode verifies it, so only a module that is to be printed is verified here.
+    """
     if jaxlib.version.__version_info__ > _NEWEST_WITH_BYTECODE:
+        module.verify()
         return _print(module)
     buffer = io.BytesIO()
     module.write_bytecode(buffer, _BYTECODE_VERSION)
@@ -28,7 +33,7 @@ def as_text(code: str | bytes) -> str:
     """Returns the text of what `serialize` gave."""
     if isinstance(code, str):
         return code
-    with make_context():
+    with make_context(), located_errors("<program>"):
         return _print(ir.Module.parse(code).operation)
 
 
