@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from workloads import REGISTRY
+from workloads.memory_bound import MEMORY_BOUND
 
 from . import (
     collectives,
@@ -50,7 +51,7 @@ def main() -> None:
     configure_jax()
     print(machine.describe(), flush=True)
     if "step" in sections:
-        step.run(step.OWN_RUNTIME, names or list(REGISTRY), step_rounds, options.chart)
+        step.run(step.OWN_RUNTIME, names or [*REGISTRY, *MEMORY_BOUND], step_rounds, options.chart)
     if "xla" in sections:
         step.run(step.THROUGH_XLA, names or list(REGISTRY), step_rounds)
     if "dispatch" in sections:
@@ -88,8 +89,9 @@ def _parse() -> argparse.Namespace:
     options = parser.parse_intermixed_args()
     names = options.names
     sections = options.sections = [names.pop(0)] if names and names[0] in SECTIONS else SECTIONS
-    if unknown := [name for name in names if name not in REGISTRY]:
-        parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(REGISTRY)}")
+    known = [*REGISTRY, *MEMORY_BOUND] if sections in (["step"], ["xla"]) else list(REGISTRY)
+    if unknown := [name for name in names if name not in known]:
+        parser.error(f"unknown workload '{unknown[0]}'; choose from {', '.join(known)}")
     if names and len(sections) == 1 and sections[0] in _WITHOUT_WORKLOADS:
         parser.error(f"the {sections[0]} section has its own programs and takes no workloads")
     if options.rounds is not None:

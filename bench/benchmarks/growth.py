@@ -1,9 +1,12 @@
 """How the time and the memory of a first call grow with the program and the mesh."""
 
+import math
 import resource
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -13,21 +16,34 @@ from jax import Array, lax
 from jax.sharding import PartitionSpec as P
 
 import dtensor
+from workloads import build
 
 from .isolation import isolated
 from .table import print_table
 from .targets import verdict
 
 FACTOR, MOST_RATIO = 10, 13
+"""The target: that many times the work takes at most that many times the time and the memory."""
 MOST_DEVICES_TO_RUN = 8
 
 
 class Program(NamedTuple):
-    """A function whose arguments are split along their first dim."""
+    """A step, and the arguments of each of its first calls."""
 
-    fn: Callable[..., Any]
-    shapes: Sequence[tuple[int, ...]]
-    devices: int = 2
+    step: dtensor.Step
+    calls: Sequence[Sequence[Any]]
+    is_run: bool
+
+
+def _split_rows(
+    fn: Callable[..., Any], *calls: Sequence[tuple[int, ...]], devices: int = 2
+) -> Program:
+    """Splits all the arguments along their first dim. A call is given by their shapes."""
+    return Program(
+        dtensor.jit(fn, mesh={"x": devices}, in_shardings=P("x")),
+        [[jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes] for shapes in calls],
+        is_run=devices <= MOST_DEVICES_TO_RUN,
+    )
 
 
 def _ops(count: int) -> Program:
@@ -36,7 +52,7 @@ def _ops(count: int) -> Program:
             x = jnp.sin(x) * x
         return x
 
-    return Program(chain, [(8, 8)])
+    return _split_rows(chain, [(8, 8)])
 
 
 def _updates(count: int) -> Program:
@@ -45,7 +61,7 @@ def _updates(count: int) -> Program:
             x = x.at[i % 64].add(x[(7 * i + 1) % 64])
         return x
 
-    return Program(update, [(64, 8)])
+    return _split_rows(update, [(64, 8)])
 
 
 def _negated(*xs: Array) -> tuple[Array, ...]:
@@ -54,59 +70,97 @@ def _negated(*xs: Array) -> tuple[Array, ...]:
 
 def _constant(megabytes: int) -> Program:
     table = np.ones((1024, 256 * megabytes), np.float32)
-    return Program(lambda x: x @ table, [(2, 1024)])
+    return _split_rows(lambda x: x @ table, [(2, 1024)])
 
 
-CASES: dict[str, tuple[int, Callable[[int], Program]]] = {
-    "ops": (4000, _ops),
-    "`x.at[i].add(x[j])`": (100, _updates),
-    "arguments": (500, lambda n: Program(_negated, [(8, 8)] * n)),
-    "parts of a `split`": (500, lambda n: Program(lambda x: jnp.split(x, n), [(2 * n, 8)])),
-    "values that a loop carries": (
+def _carries(count: int) -> Program:
+    def loop(*xs: Array) -> tuple[Array, ...]:
+        return lax.fori_loop(0, 3, lambda _, carried: _negated(*carried), xs)
+
+    return _split_rows(loop, [(8, 8)] * count)
+
+
+def _on_devices(fn: Callable[[Array], Array], count: int) -> Program:
+    return _split_rows(fn, [(1024 * count,)], devices=count)
+
+
+def _axes(count: int) -> Program:
+    """`gpt_2d`, with half of the mesh's axes in the place of each of its two."""
+    w = build("gpt_2d", "paper")
+    mesh = {f"{axis}{n}": 2 for axis in w.mesh_axes for n in range(count // 2)}
+
+    def spread(spec: P) -> P:
+        return P(*(axis and tuple(name for name in mesh if name.startswith(axis)) for axis in spec))
+
+    ins, outs = jax.tree.map(spread, (w.in_specs, w.out_specs))
+    step = dtensor.jit(w.unannotated(), mesh=mesh, in_shardings=ins, out_shardings=outs)
+    return Program(step, [w.abstract_args], is_run=False)
+
+
+def _signatures(count: int) -> Program:
+    return _split_rows(jnp.sin, *([(6, 1 + size)] for size in range(count)), devices=6)
+
+
+CASES: dict[str, tuple[int, int, Callable[[int], Program]]] = {
+    "ops": (4000, 40_000, _ops),
+    "`x.at[i].add(x[j])`": (100, 1000, _updates),
+    "arguments": (500, 5000, lambda n: _split_rows(_negated, [(8, 8)] * n)),
+    "parts of a `split`": (
         500,
-        lambda n: Program(
-            lambda *xs: lax.fori_loop(0, 3, lambda _, c: _negated(*c), xs), [(8, 8)] * n
-        ),
+        5000,
+        lambda n: _split_rows(lambda x: jnp.split(x, n), [(2 * n, 8)]),
     ),
-    "devices under a `roll`": (1600, lambda n: Program(lambda x: jnp.roll(x, 3), [(1024 * n,)], n)),
+    "values that a loop carries": (500, 5000, _carries),
+    "devices under a `roll`": (1638, 16_384, partial(_on_devices, lambda x: jnp.roll(x, 3))),
     "devices under a `concatenate`": (
-        1600,
-        lambda n: Program(lambda x: jnp.concatenate([x, x]), [(1024 * n,)], n),
+        1638,
+        16_384,
+        partial(_on_devices, lambda x: jnp.concatenate([x, x])),
     ),
-    "MB of a captured constant": (100, _constant),
+    "MB of a captured constant": (100, 1000, _constant),
+    "mesh axes": (2, 6, _axes),
+    "signatures of one step": (10, 100, _signatures),
 }
-"""What grows, its smaller size, and the program of a size."""
+"""What grows, its two sizes, and the program of a size."""
 
 
 def run(names: Sequence[str] = tuple(CASES)) -> None:
-    """Measures each case at two sizes, each in a new process, and prints the table."""
+    """Measures each case at its two sizes, each in a new process, and prints the table."""
     rows = []
     for name in names:
         print(f"growing {name}", file=sys.stderr, flush=True)
-        size, figures = CASES[name][0], []
-        for count in (size, FACTOR * size):
+        few, many, _ = CASES[name]
+        figures = []
+        for count in (few, many):
             with isolated("spawn", _measure, name, count) as result:
                 figures.append(result())
         small, large = figures
         ratios = {key: large[key] / small[key] for key in small}
         cells = {key: f"{large[key]:,.1f} ({ratio:.1f})" for key, ratio in ratios.items()}
-        met = verdict({key.split()[0]: ratio <= MOST_RATIO for key, ratio in ratios.items()})
-        row = {"grows": name, "to": f"{FACTOR * size:,}", "plan s": "", "run s": "not run"}
+        most = MOST_RATIO ** math.log(many / few, FACTOR)
+        met = verdict({key.split()[0]: ratio <= most for key, ratio in ratios.items()})
+        row = {
+            "grows": name,
+            "from": f"{few:,}",
+            "to": f"{many:,}",
+            "plan s": "",
+            "run s": "not run",
+        }
         rows.append(row | cells | {"targets": met})
-    print_table(
-        f"A first call of `dtensor.jit`, and its ratio to that at 1/{FACTOR} the size", rows
-    )
+    print_table("First calls of `dtensor.jit` at the larger size, and ratios to the smaller", rows)
 
 
 def _measure(name: str, count: int) -> Iterator[dict[str, float]]:
-    """Planning holds tracing and finding the peak. Memory is that of the whole process."""
-    fn, shapes, devices = CASES[name][1](count)
-    step = dtensor.jit(fn, mesh={"x": devices}, in_shardings=P("x"))
+    """Planning holds tracing and finding the peak. The rest is of the whole process."""
+    step, calls, is_run = CASES[name][2](count)
     start = time.perf_counter()
-    assert step.plan(*(jax.ShapeDtypeStruct(each, jnp.float32) for each in shapes)).peak_memory
+    for args in calls:
+        assert step.plan(*args).peak_memory
     planned = time.perf_counter()
     figures = {"plan s": planned - start}
-    if devices <= MOST_DEVICES_TO_RUN:
-        step(*(np.zeros(each, np.float32) for each in shapes))
+    if is_run:
+        for args in calls:
+            step(*(np.zeros(each.shape, each.dtype) for each in args))
         figures["run s"] = time.perf_counter() - planned
-    yield figures | {"memory MiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+    figures["memory MiB"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    yield figures | {"threads": len(list(Path("/proc/self/task").iterdir()))}

@@ -35,17 +35,18 @@ class Loop:
         return seconds
 
 
-def configure_jax() -> None:
+def configure_jax(devices: int = DEVICES) -> None:
     """Gives JAX its CPU devices, and keeps it from reusing what another process compiled."""
     jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_num_cpu_devices", DEVICES)
+    jax.config.update("jax_num_cpu_devices", devices)
     jax.config.update("jax_enable_compilation_cache", False)
 
 
-def bench_workload(name: str) -> Workload:
-    """Builds a workload at `bench` size, with all the devices along its first mesh axis."""
+def bench_workload(name: str, *, on_each_axis: bool = False) -> Workload:
+    """Builds a workload at `bench` size, with `DEVICES` along its first mesh axis or along each."""
     other_axes = len(build(name, "bench").mesh_axes) - 1
-    return build(name, "bench", mesh_shape=(DEVICES, *[1] * other_axes))
+    others = [DEVICES if on_each_axis else 1] * other_axes
+    return build(name, "bench", mesh_shape=(DEVICES, *others))
 
 
 def dtensor_loop(w: Workload, args: Sequence[Any], **options: bool) -> Loop:

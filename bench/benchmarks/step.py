@@ -4,16 +4,19 @@ Our side is either `dtensor.jit` on its own runtime, or `dtensor.jax.jit` on JAX
 sides get the same function, arguments, shardings and donation, and a step ends with its results.
 
 In each round, each side of each workload gets a new process that has imported JAX and done nothing
-with it. The time to the first result runs from the function and its NumPy arguments to the end of
+with it. A workload has two devices along each axis of its mesh, so that all its axes are in use.
+The time to the first result runs from the function and its NumPy arguments to the end of
 the first step. So it holds tracing, compiling, placing and whatever that side must import or start:
 for dtensor, `import dtensor` too. JAX's cache on disk is off.
 
 The two processes then take turns at steps, each asleep while the other runs. The side that goes
 first changes with the round. A round goes through all the workloads, so that the spread between
 rounds shows both the drift of the machine and the luck of a process. A ratio is the geometric
-mean, over the rounds, of the ratio of a round's medians.
+mean, over the rounds, of the ratio of a round's medians. The programs of `MEMORY_BOUND` have meshes
+of their own, and stay out of the means.
 """
 
+import math
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,10 +24,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from workloads.memory_bound import MEMORY_BOUND
+
 from .chart import ratio_chart
 from .isolation import isolated
 from .ratios import Ratio, Rounds, geometric_mean, pooled, ratio_of_medians
-from .running import DEVICES, SIDES, bench_workload, milliseconds
+from .running import DEVICES, SIDES, bench_workload, configure_jax, milliseconds
 from .table import print_table
 from .targets import verdict
 
@@ -35,8 +40,13 @@ PLAN_DECIDES = "stencil"
 """A workload whose ratio is mostly that of the two plans, so the mean is also shown without it."""
 OWN_RUNTIME, THROUGH_XLA = ("dtensor", "JAX"), ("dtensor.jax.jit", "jax.jit")
 """The pairs of `SIDES` that are compared."""
-MOST_MEAN, MOST_WORST = 1.0, 1.25
-"""The targets for the ratios of step times through XLA."""
+MOST_MEAN_AND_WORST = {OWN_RUNTIME: (0.5, 1.0), THROUGH_XLA: (1.0, 1.25)}
+"""The targets for the ratios of step times."""
+DECODING, MOST_DECODING = "smollm_decode", 0.8
+"""A program that has a target of its own on our runtime."""
+MOST_FIRST_RESULT = 1.15
+"""The target for the mean ratio of the times to the first result through XLA."""
+_MEAN = "geometric mean"
 
 
 @dataclass
@@ -65,12 +75,12 @@ def run(
         for title, measured in (("Step time", steps), ("Time to the first result", firsts))
     }
     if pair == THROUGH_XLA:
-        _report_targets(list(panels["Step time"][0].values()))
+        is_met = panels["Time to the first result"][1][_MEAN].value <= MOST_FIRST_RESULT
+        target = {f"a mean of {MOST_FIRST_RESULT}": is_met}
+        print(f"\nTarget for the first result: {verdict(target)}")
+    _report_targets(pair, *panels["Step time"])
     if chart is not None:
-        caption = (
-            f"{pair[0]}'s time over {pair[1]}'s on {DEVICES} devices; less is better. "
-            f"Bars span {rounds} rounds."
-        )
+        caption = f"{pair[0]}'s time over {pair[1]}'s; less is better. Bars span {rounds} rounds."
         chart.write_text(ratio_chart(caption, panels))
 
 
@@ -88,7 +98,8 @@ def _measure_round(name: str, times: Mapping[str, Times]) -> None:
 
 def _time_side(side: str, name: str) -> Iterator[list[float]]:
     """Yields the time to the first result, and then the step times of one turn after another."""
-    w = bench_workload(name)
+    w = MEMORY_BOUND[name]() if name in MEMORY_BOUND else bench_workload(name, on_each_axis=True)
+    configure_jax(math.prod(w.mesh_shape))
     args = w.make_args(0)
     start = time.perf_counter()
     loop = SIDES[side](w, args)
@@ -104,9 +115,10 @@ def _report(
 ) -> list[dict[str, Ratio]]:
     """Prints a table, and returns the ratios of the workloads and then their means."""
     ratios = {name: ratio_of_medians(*sides) for name, sides in times.items()}
-    means = {"geometric mean": geometric_mean(ratios.values())}
-    others = [ratio for name, ratio in ratios.items() if name != PLAN_DECIDES]
-    if 0 < len(others) < len(ratios):
+    averaged = {name: each for name, each in ratios.items() if name not in MEMORY_BOUND} or ratios
+    means = {_MEAN: geometric_mean(averaged.values())}
+    others = [ratio for name, ratio in averaged.items() if name != PLAN_DECIDES]
+    if 0 < len(others) < len(averaged):
         means[f"mean without {PLAN_DECIDES}"] = geometric_mean(others)
     worst = max(ratios, key=lambda name: ratios[name].value)
 
@@ -116,16 +128,21 @@ def _report(
         columns = {f"{side} ms": cell for side, cell in zip(pair, cells, strict=True)}
         rows.append({"workload": label, **columns, "ratio": str(ratio)})
     print_table(
-        f"{title} at `bench` size on {DEVICES} devices: median (quartiles), "
+        f"{title} at `bench` size on {DEVICES} devices an axis: median (quartiles), "
         f"and ratio (range) of {rounds} rounds",
         rows,
     )
     return [ratios, means]
 
 
-def _report_targets(ratios: Sequence[Ratio]) -> None:
+def _report_targets(
+    pair: tuple[str, str], ratios: Mapping[str, Ratio], means: Mapping[str, Ratio]
+) -> None:
+    mean, worst = MOST_MEAN_AND_WORST[pair]
     targets = {
-        f"a mean of {MOST_MEAN}": geometric_mean(ratios).value <= MOST_MEAN,
-        f"a worst of {MOST_WORST}": all(ratio.value <= MOST_WORST for ratio in ratios),
+        f"a mean of {mean}": means[_MEAN].value <= mean,
+        f"a worst of {worst}": all(ratio.value <= worst for ratio in ratios.values()),
     }
+    if pair == OWN_RUNTIME and DECODING in ratios:
+        targets[f"{MOST_DECODING} on {DECODING}"] = ratios[DECODING].value <= MOST_DECODING
     print(f"\nTargets for step time: {verdict(targets)}")

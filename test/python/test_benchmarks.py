@@ -101,7 +101,7 @@ def test_steps_through_xla_are_held_to_their_targets(monkeypatch, capsys, ratios
 def test_a_round_times_both_sides_equally_often(monkeypatch, pair):
     monkeypatch.setattr(step, "TURNS", 1)
     times = {side: step.Times() for side in pair}
-    step._measure_round("stencil", times)
+    step._measure_round("uneven", times)
     counts = [(len(own.first_result[0]), len(own.steps[0])) for own in times.values()]
     assert counts == [(1, step.STEPS_PER_TURN)] * 2
 
