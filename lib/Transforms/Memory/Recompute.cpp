@@ -121,6 +121,12 @@ SmallVector<ArrayRef<Operation *>> BlockRecomputer::findSegments() const {
   return segments;
 }
 
+/// Returns true if keeping `value` for a later reader takes no memory.
+static bool needsNoBuffer(Value value) {
+  return !isa<RankedTensorType>(value.getType()) || matchSplat(value) ||
+         value.getDefiningOp<tensor::EmptyOp>();
+}
+
 void BlockRecomputer::recompute(ArrayRef<Operation *> segment) {
   SmallVector<std::pair<Operation *, OpOperand *>> lateUses;
   SetVector<Value> needed;
@@ -136,9 +142,7 @@ void BlockRecomputer::recompute(ArrayRef<Operation *> segment) {
   DenseSet<Operation *> repeated =
       chooser.choose(segment, needed.getArrayRef(), [&](Value value) {
         bool isHeld = !positions.contains(value.getDefiningOp()) ||
-                      kept.contains(value) ||
-                      matchPattern(value, m_Constant()) ||
-                      !isa<RankedTensorType>(value.getType());
+                      kept.contains(value) || needsNoBuffer(value);
         return isHeld ? 0.0 : 1.0;
       });
   llvm::sort(lateUses, [](const auto &lhs, const auto &rhs) {
@@ -149,8 +153,7 @@ void BlockRecomputer::recompute(ArrayRef<Operation *> segment) {
   IRMapping mapping;
   auto getKept = [&](Value value) -> Value {
     kept.insert(value);
-    if (!isa<RankedTensorType>(value.getType()) || matchSplat(value) ||
-        value.getDefiningOp<tensor::EmptyOp>())
+    if (needsNoBuffer(value))
       return value;
     return BarrierOp::create(builder, value.getLoc(), value);
   };
