@@ -12,6 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ChunkRegion.h"
 #include "Residuals.h"
 #include "dtensor/Analysis/Fusion.h"
 #include "dtensor/Dialect/DTensor/DTensorOps.h"
@@ -123,8 +124,7 @@ SmallVector<ArrayRef<Operation *>> BlockRecomputer::findSegments() const {
 
 /// Returns true if keeping `value` for a later reader takes no memory.
 static bool needsNoBuffer(Value value) {
-  return !isa<RankedTensorType>(value.getType()) || matchSplat(value) ||
-         value.getDefiningOp<tensor::EmptyOp>();
+  return !isa<RankedTensorType>(value.getType()) || isBlank(value);
 }
 
 void BlockRecomputer::recompute(ArrayRef<Operation *> segment) {
