@@ -57,11 +57,8 @@ static void expectProduct(Sizes sizes, unsigned flags) {
                  a.columnStride, b.data.data(), b.rowStride, b.columnStride,
                  c.data.data(), c.rowStride, c.columnStride, accumulates);
   });
-  // Of a large product, a sample is enough.
-  int64_t step = sizes.m > 100 ? 13 : 1;
   for (int64_t row = 0; row < sizes.m; ++row) {
-    for (int64_t column = row % std::min(step, sizes.n); column < sizes.n;
-         column += step) {
+    for (int64_t column = 0; column < sizes.n; ++column) {
       float sum = accumulates ? before.at(row, column) : 0;
       for (int64_t i = 0; i < sizes.k; ++i)
         sum += a.at(row, i) * b.at(i, column);
