@@ -34,7 +34,7 @@ _TIDYING = (
     # Flags as the rest of the manual spells them.
     (r"^### `-", "### `--"),
     (r"^#### Options\n\n```\n((?:-.*\n)+)```\n", r"| Option | Meaning |\n|---|---|\n\1"),
-    (r"^-([a-z][a-z-]*) *: (.*)$", r"| `\1` | \2 |"),
+    (r"^-([a-z][a-z0-9-]*) *: (.*)$", r"| `\1` | \2 |"),
     (r"\n{3,}", "\n\n"),
 )
 """Substitutions, in order, that make mlir-tblgen's Markdown fit the manual."""
